@@ -1,0 +1,160 @@
+"""Reads ratings: cells, then layout, then a verdict on each row, then sorted CSV.
+
+The steps hand each other DuckDB relations:
+
+    cells                   one would-be rating a row, as written
+    users, items, ratings   each distinct spelling in `cells`, with its meaning and a key
+    user_ids, item_ids      each id once, by key
+    judged                  `cells` with those keys and a verdict; reads the grid again, so is for rare needs
+    coded                   the keys and verdicts of `judged`, stored
+    rated                   the rows of `coded` that will be loaded
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from baseline_pg.errors import InputError
+from baseline_pg.reading import ids, layout, rules, times, values, verdicts
+from baseline_pg.reading.grid import clean_sql
+from baseline_pg.reading.matrix import Matrix
+from baseline_pg.reading.options import LONG, Options, Summary, Target
+from baseline_pg.reading.sources import Source, read_grid
+from baseline_pg.reading.table import find_table
+from baseline_pg.reading.workspace import Workspace, shown, workspace
+
+_BATCH_ROWS = 500_000
+
+
+@contextmanager
+def read_ratings(source: Source, options: Options, target: Target) -> Iterator["Ratings"]:
+    """Read and validate all of a source, or raise InputError."""
+    with workspace() as work:
+        try:
+            ratings = Ratings(work, source, options, target)
+        except InputError as error:
+            # What was assumed or left out on the way, such as another sheet, often explains the refusal.
+            raise InputError(" ".join([str(error), *work.notes, *work.warnings])) from error.__cause__
+        yield ratings
+
+
+class Ratings:
+    """Valid ratings, one for each pair of a user and an item."""
+
+    def __init__(self, work: Workspace, source: Source, options: Options, target: Target) -> None:
+        self._work = work
+        grid = read_grid(work, source, options)
+        self._table = table = find_table(work, grid, lambda head: layout.is_header(head, options))
+        self._plan = plan = layout.decide(work, table, options)
+        self._matrix = matrix = None if plan.layout == LONG else Matrix(work, table, plan, options)
+        if not matrix:
+            self._select_cells()
+        has_time_column = "time" in plan.roles and not matrix
+        self._times = times.decide(work, table.values(*plan.roles["time"])) if has_time_column else times.NONE
+        self.has_times = self._times.is_stored
+
+        counts = verdicts.judge(work, options, target, self._times)
+        n_bad_lines = verdicts.count_bad_lines(work, table, options, target, counts)
+        if "rated" not in counts:
+            raise InputError(f"The source has no ratings. {table.describe()}")
+        work.run("CREATE VIEW rated AS FROM coded WHERE verdict = 'rated'")
+        if matrix:
+            matrix.refuse_repeated_rows()
+        lowest, highest = values.range_seen(work, options, target, grid.unit)
+        self._batches, n_users = self._cut_into_batches()
+        n_repeats = self._drop_repeats()
+        for role in ("user", "item"):
+            ids.warn_of_oddities(work, role)
+        columns = {role: " + ".join(map(table.label, found)) for role, found in plan.roles.items()}
+        self.summary = Summary(
+            layout=plan.layout,
+            columns=columns | (matrix.columns if matrix else {}),
+            n_ratings=counts["rated"] - n_repeats,
+            n_users=n_users,
+            n_items=work.run("SELECT count(DISTINCT item_key) FROM rated")[0][0],
+            n_unrated=counts.get("unrated", 0) + (matrix.n_empty if matrix else 0),
+            n_repeats=n_repeats,
+            n_bad_lines=n_bad_lines,
+            lowest=lowest,
+            highest=highest,
+            notes=tuple(work.notes),
+            warnings=tuple(work.warnings),
+        )
+
+    def rows(self) -> Iterator[bytes]:
+        """Yield CSV of user_id, item_id, rating and, if `has_times`, rated_at, in the order of the ids."""
+        time = ", make_timestamp(time)::VARCHAR || 'Z'" if self.has_times else ""
+        return self._work.csv(
+            f"""
+            SELECT user_ids.id, item_ids.id, value{time}
+            FROM rated JOIN user_ids USING (user_key) JOIN item_ids USING (item_key)
+            JOIN (SELECT key AS rating_key, value::VARCHAR AS value FROM ratings) USING (rating_key)
+            WHERE {batch} ORDER BY user_key, item_key"""
+            for batch in self._batches
+        )
+
+    def titles(self) -> Iterator[bytes]:
+        """Yield CSV of item_id and title. Of an item's several titles, the last counts."""
+        query = f"""
+            WITH titles AS (
+                SELECT item_key, {clean_sql("title_cell")} AS title, max(line) AS line FROM judged
+                WHERE verdict IN ('rated', 'unrated', 'empty') GROUP BY item_key, title_cell)
+            SELECT id, arg_max(title, line) FROM titles JOIN item_ids USING (item_key)
+            WHERE title <> '' GROUP BY item_key, id ORDER BY item_key"""
+        return self._work.csv([query] if "title" in self._plan.roles else [])
+
+    def _select_cells(self) -> None:
+        table, cells = self._table, []
+        for role in rules.ROLES:
+            parts = [f"coalesce(c{n}, '')" for n in self._plan.roles.get(role, [])] or ["''"]
+            cell = parts[0] if len(parts) == 1 else f"concat_ws(' ', {', '.join(map(clean_sql, parts))})"
+            cells.append(f"{cell} AS {role}_cell")
+        width = len(table.names)
+        self._work.run(f"""
+            CREATE VIEW cells AS
+            SELECT line, {", ".join(cells)},
+                c{table.min_width - 1} IS NULL OR (c{width} IS NOT NULL AND trim(c{width}) <> '') AS ragged
+            FROM {table.grid.sql(width + 1, table.start)}""")
+
+    def _cut_into_batches(self) -> tuple[list[str], int]:
+        """Return conditions that cut the users into ranges small enough to sort in memory, and count them."""
+        ranges = self._work.run(f"""
+            WITH running AS (
+                SELECT user_key, sum(count(*)) OVER (ORDER BY user_key) AS n FROM rated GROUP BY user_key)
+            SELECT min(user_key), max(user_key), count(*) FROM running GROUP BY n // {_BATCH_ROWS} ORDER BY 1""")
+        return [f"user_key BETWEEN {low} AND {high}" for low, high, _ in ranges], sum(n for *_, n in ranges)
+
+    def _drop_repeats(self) -> int:
+        """Keep the latest of a pair's ratings, else the last, and count the others."""
+        work = self._work
+        work.run("CREATE TABLE repeats (user_key INTEGER, item_key INTEGER, n BIGINT)")
+        for batch in self._batches:
+            work.run(f"""
+                INSERT INTO repeats SELECT user_key, item_key, count(*) AS n FROM rated
+                WHERE {batch} GROUP BY user_key, item_key HAVING n > 1""")
+        [(n_repeats,)] = work.run("SELECT coalesce(sum(n - 1), 0) FROM repeats")
+        doubt = f"The times {self._times.doubt}" if self._times.doubt else ""
+        if doubt and not n_repeats:
+            work.warnings.append(f"{doubt}, so they are not stored. Write them as 2024-01-31 to keep them.")
+        if not n_repeats:
+            return 0
+        repeated = "judged SEMI JOIN repeats USING (user_key, item_key) WHERE verdict = 'rated'"
+        if doubt or self._matrix:
+            [(line, user, item)] = work.run(
+                f"SELECT line, user_cell, item_cell FROM {repeated} ORDER BY line LIMIT 1"
+            )
+            raise InputError(
+                f"{shown(user)} rates {shown(item)} on {self._table.grid.unit} {line} and again. "
+                + (
+                    f"{doubt}. Write them as 2024-01-31, or --ignore their column to keep the last row."
+                    if doubt
+                    else "Two columns stand for one id: --ignore one."
+                )
+            )
+        work.run(f"""
+            CREATE TABLE winners AS
+            SELECT user_key, item_key, rating_key, time, verdict FROM {repeated}
+            QUALIFY row_number() OVER (PARTITION BY user_key, item_key ORDER BY time DESC NULLS LAST, line DESC) = 1;
+            DELETE FROM coded USING repeats
+            WHERE coded.user_key = repeats.user_key AND coded.item_key = repeats.item_key;
+            INSERT INTO coded FROM winners""")
+        return int(n_repeats)
