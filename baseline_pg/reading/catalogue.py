@@ -76,9 +76,8 @@ def _is_header(head: list[Row]) -> bool:
 def _id_and_title(work: Workspace, table: Table, number_rows: bool) -> tuple[int | None, int | None]:
     columns = list(range(len(table.names)))
     if not table.has_header:
-        work.notes.append(
-            f"With no header, the columns were assumed to be {'' if number_rows else 'id, '}title, attributes."
-        )
+        assumed = "title" if number_rows else "id, title"
+        work.notes.append(f"There is no header, so the columns were assumed to be {assumed} and attributes.")
         return (None, 0) if number_rows else (0, 1 if len(columns) > 1 else None)
 
     def called(name: str) -> list[int]:

@@ -82,5 +82,5 @@ class Grid:
             FROM read_csv(
                 {literal(self.path)}, columns = {{{columns}}}, skip = {start - self.first_line},
                 auto_detect = false, header = false, delim = {literal(SEPARATOR)}, new_line = '\\n',
-                quote = '', escape = '', nullstr = chr(29), null_padding = true, strict_mode = false,
+                quote = '', escape = '', nullstr = chr(13), null_padding = true, strict_mode = false,
                 max_line_size = {4 * rules.MAX_LINE}, buffer_size = {8 * rules.MAX_LINE}))"""

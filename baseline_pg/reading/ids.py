@@ -11,6 +11,10 @@ _CANONICAL = {
     "bigint": r"CASE WHEN regexp_full_match(text, '[+-]?[0-9]+(\.0+)?') THEN try_cast(text AS BIGINT) END",
     "uuid": "try_cast(text AS UUID)::VARCHAR",
 }
+_ASCII = "".join(map(chr, range(0x21, 0x7F)))
+_FULL_WIDTH = "".join(map(chr, range(0xFF01, 0xFF5F)))
+_LOOSE_SPELLING = f"""replace(rtrim(lower(CASE WHEN strlen(id) = length(id) THEN id
+    ELSE translate(id, {literal(_FULL_WIDTH + chr(0xA0))}, {literal(_ASCII + " ")}) END), '.'), ' ', '')"""
 
 
 def define(work: Workspace, role: str, target: Target, spellings: str) -> None:
@@ -23,8 +27,11 @@ def define(work: Workspace, role: str, target: Target, spellings: str) -> None:
         SELECT cell, n, id::VARCHAR AS id, text = '' AS is_blank,
             regexp_full_match(text, {literal(rules.TOTAL)}) AS is_total,
             CASE WHEN id IS NOT NULL THEN dense_rank() OVER (ORDER BY id)::INTEGER END AS key
-        FROM (SELECT *, {_CANONICAL[target.id_type(role)]} AS id FROM (SELECT *, {clean_sql("cell")} AS text FROM ({spellings})));
-        CREATE TABLE {role}_ids AS SELECT DISTINCT key AS {role}_key, id FROM {role}s WHERE key IS NOT NULL""")
+        FROM (
+            SELECT *, {_CANONICAL[target.id_type(role)]} AS id
+            FROM (SELECT *, {clean_sql("cell")} AS text FROM ({spellings})));
+        CREATE TABLE {role}_ids AS
+        SELECT DISTINCT key AS {role}_key, id FROM {role}s WHERE key IS NOT NULL""")
 
 
 def complaint(role: str, target: Target, text: str, where: str) -> str:
@@ -39,15 +46,16 @@ def complaint(role: str, target: Target, text: str, where: str) -> str:
 
 def warn_of_oddities(work: Workspace, role: str) -> None:
     """Point out ids that are loaded as written, but may not be what was meant."""
-    # Loading as one id is left to the user: "Bo" and "BO." may be two people.
     alike = work.run(f"""
-        SELECT min(id), max(id) FROM {role}_ids
-        GROUP BY regexp_replace(rtrim(lower(id), '.'), '\\s+', ' ', 'g')
-        HAVING min(id) <> max(id) ORDER BY 1 LIMIT 3""")
+        WITH alike AS (
+            SELECT min({role}_key) AS one, max({role}_key) AS other FROM {role}_ids
+            GROUP BY {_LOOSE_SPELLING} HAVING one < other ORDER BY one LIMIT 3)
+        SELECT min(id), max(id) FROM {role}_ids JOIN alike ON {role}_key IN (one, other)
+        GROUP BY one ORDER BY one""")
     if alike:
         pairs = "; ".join(f"{shown(one)} and {shown(other)}" for one, other in alike)
         work.warnings.append(
-            f"Some {role}s differ only in case, spacing or a period, and stay apart: {pairs}."
+            f"Some {role}s differ only in case, spacing, width or a period, and stay apart: {pairs}."
         )
     damaged = work.run(f"""
         SELECT id FROM {role}_ids WHERE regexp_full_match(id, {literal(rules.DAMAGED_ID)})
@@ -58,7 +66,7 @@ def warn_of_oddities(work: Workspace, role: str) -> None:
             f"{listed([text for (text,) in damaged])}."
         )
     totals = work.run(f"""
-        SELECT DISTINCT id FROM {role}s WHERE is_total AND key IN (SELECT {role}_key FROM rated) LIMIT 9""")
+        SELECT DISTINCT id FROM {role}s WHERE is_total AND key IN (SELECT DISTINCT {role}_key FROM rated) LIMIT 9""")
     if totals:
         work.warnings.append(
             f"Some {role}s are named like totals, but have several rows and are loaded: "

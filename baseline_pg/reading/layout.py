@@ -29,11 +29,7 @@ def is_header(head: list[Row], options: Options) -> bool:
     """Tell a header from a first rating, by the cell where the rating would be."""
     first, *rest = (row.cells for row in head)
     given = [column for columns in _given(options).values() for column in columns]
-    if (
-        options.layout not in (None, LONG)
-        or options.number_rows
-        or not all(str(c).isdecimal() for c in given)
-    ):
+    if options.layout not in (None, LONG) or not all(str(c).isdecimal() for c in given):
         return True
     at = int(options.rating or 3) - 1
     if not 0 <= at < len(first) or not rules.is_rating_cell(first[at]):
@@ -59,6 +55,8 @@ def decide(work: Workspace, table: Table, options: Options) -> Plan:
             USERS_IN_ROWS: [] if options.number_rows else ["user"],
             ITEMS_IN_ROWS: ["title"] if options.number_rows else ["item", "title"],
         }[layout]
+        if layout == LONG and "item" not in roles and (found := _bare_item_id(table, free)):
+            roles["item"], free = found, [n for n in free if n not in found]
         for role in wanted:
             if role not in roles and (found := named_for(role, table, free)):
                 roles[role] = found
@@ -68,6 +66,8 @@ def decide(work: Workspace, table: Table, options: Options) -> Plan:
         _assume_positions(work, table, roles, free)
     if layout == LONG:
         _check_long(table, roles)
+    elif misfits := roles.keys() & {"rating", "item" if layout == USERS_IN_ROWS else "user"}:
+        raise InputError(f"--{min(misfits)} does not apply to --layout {layout}.")
     return Plan(layout, roles, free)
 
 
@@ -82,6 +82,17 @@ def named_for(role: str, table: Table, columns: list[int]) -> list[int]:
     return best
 
 
+def _bare_item_id(table: Table, free: list[int]) -> list[int]:
+    """Return a column called just "id" if it goes with the titles, and does not number rows or users."""
+    titles = named_for("item", table, free)
+    for n in free:
+        if rules.simplified(table.names[n]) == "id" and titles and rules.rank("item", table.names[titles[0]]):
+            pairs = [(row.cells[n], row.cells[titles[0]]) for row in table.sample if not table.is_ragged(row)]
+            if len(dict(pairs)) == len(set(pairs)) < len(pairs) * 0.9:
+                return [n]
+    return []
+
+
 def _given(options: Options) -> dict[str, list[Column]]:
     roles = (*rules.ROLES, "ignore")
     return {role: columns for role in roles if (columns := several(getattr(options, role)))}
@@ -89,7 +100,8 @@ def _given(options: Options) -> dict[str, list[Column]]:
 
 def _layout(table: Table, roles: dict[str, list[int]], free: list[int]) -> str:
     def has(role: str) -> bool:
-        return role in roles or any(rules.rank(role, table.names[n]) is not None for n in free)
+        names = (table.names[n] for n in free if not rules.matches(rules.TOTAL, table.names[n]))
+        return role in roles or any(rules.rank(role, name) is not None for name in names)
 
     if has("rating") or (has("user") and has("item")):
         return LONG

@@ -8,7 +8,7 @@ from baseline_pg.errors import InputError
 from baseline_pg.reading import rules
 from baseline_pg.reading.grid import Grid, grid_line
 from baseline_pg.reading.layout import Plan
-from baseline_pg.reading.options import USERS_IN_ROWS, Options, several
+from baseline_pg.reading.options import USERS_IN_ROWS, Options
 from baseline_pg.reading.table import Table
 from baseline_pg.reading.workspace import Workspace, listed, shown
 
@@ -28,7 +28,8 @@ class Matrix:
         work.run(f"""
             CREATE VIEW cells AS
             SELECT c0::BIGINT AS line, c1 = 'ragged' AS ragged, c2 AS {self.row_role}_cell,
-                c3 AS {column_role}_cell, c4 AS rating_cell, c5 AS title_cell, '' AS time_cell
+                c3 AS {column_role}_cell, c4 AS rating_cell, c5 AS title_cell, '' AS time_cell,
+                '' AS first_cell
             FROM {Grid.write(work, self._unfold()).sql(6)}""")
 
     def refuse_repeated_rows(self) -> None:
@@ -38,8 +39,8 @@ class Matrix:
             SELECT min({role}_cell), min(line) AS first, max(line) AS last FROM judged
             WHERE verdict = 'rated' GROUP BY {role}_key HAVING first < last ORDER BY last LIMIT 1"""):
             raise InputError(
-                f"The {role} {shown(name)} is on {unit} {first} and {unit} {last} of a matrix. Rename or remove "
-                f"one, choose another column with --{role}, or pass --number-rows. "
+                f"The {role} {shown(name)} is on {unit} {first} and {unit} {last} of a matrix. "
+                f"Rename or remove one, choose another column with --{role}, or pass --number-rows. "
                 "If the table has one rating a row, pass --user, --item and --rating."
             )
 
@@ -47,7 +48,8 @@ class Matrix:
         """Return the columns that name the rows. With none, the rows are numbered."""
         table, role = self._table, self.row_role
         ids = plan.roles.get(role, [])
-        is_anonymous = role == "user" and rules.is_form(table.names) and not any(map(table.values, ids))
+        names = {name.casefold() for column in ids for name in table.values(column)}
+        is_anonymous = role == "user" and rules.is_form(table.names) and names <= {"anonymous"}
         if options.number_rows or is_anonymous:
             self._work.notes.append(f"The {role}s are numbered by row, from 1.")
             return []
@@ -58,7 +60,8 @@ class Matrix:
         numbers = [n for n in filled[:1] if rules.matches(rules.ROW_NUMBER, rules.simplified(table.names[n]))]
         if not text and not numbers:
             raise InputError(
-                f"No column names the {role}s. {table.describe()} Choose one with --{role}, or pass --number-rows."
+                f"No column names the {role}s. {table.describe()} "
+                f"Choose one with --{role}, or pass --number-rows."
             )
         return (text or numbers)[:1]
 
@@ -66,7 +69,7 @@ class Matrix:
         """Return the id that each column of ratings stands for."""
         table = self._table
         described = {n for n in columns if self._describes_row(n)}
-        words = self._columns_of_words({*columns} - described, [*map(str, several(options.missing))])
+        words = self._columns_of_words({*columns} - described, options.missing_texts)
         for left_out, remarks, why in (
             (described, self._work.notes, "are not ratings"),
             (words, self._work.warnings, "hold words and no ratings"),

@@ -19,7 +19,7 @@ def several(value: _T | Sequence[_T] | None) -> list[_T]:
     """Return the values of an option that may be given once, several times or not at all."""
     if isinstance(value, Iterable) and not isinstance(value, str):
         return list(value)
-    return [] if value is None else [value]  # type: ignore[list-item]
+    return [] if value is None else [value]
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,11 @@ class Options:
     sheet: str | int | None = None
     number_rows: bool = False
     skip_bad_lines: bool = False
+
+    @property
+    def missing_texts(self) -> list[str]:
+        missing: list[object] = several(self.missing)
+        return [str(value).strip() for value in missing]
 
     def __post_init__(self) -> None:
         if self.layout not in (None, *LAYOUTS):

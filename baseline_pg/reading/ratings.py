@@ -52,7 +52,7 @@ class Ratings:
         self._times = times.decide(work, table.values(*plan.roles["time"])) if has_time_column else times.NONE
         self.has_times = self._times.is_stored
 
-        counts = verdicts.judge(work, options, target, self._times)
+        counts = verdicts.judge(work, table, options, target, self._times)
         n_bad_lines = verdicts.count_bad_lines(work, table, options, target, counts)
         if "rated" not in counts:
             raise InputError(f"The source has no ratings. {table.describe()}")
@@ -109,9 +109,10 @@ class Ratings:
             cell = parts[0] if len(parts) == 1 else f"concat_ws(' ', {', '.join(map(clean_sql, parts))})"
             cells.append(f"{cell} AS {role}_cell")
         width = len(table.names)
+        first = next(n for n in range(width) if table.values(n) or n == width - 1)
         self._work.run(f"""
             CREATE VIEW cells AS
-            SELECT line, {", ".join(cells)},
+            SELECT line, {", ".join(cells)}, c{first} AS first_cell,
                 c{table.min_width - 1} IS NULL OR (c{width} IS NOT NULL AND trim(c{width}) <> '') AS ragged
             FROM {table.grid.sql(width + 1, table.start)}""")
 
@@ -120,7 +121,8 @@ class Ratings:
         ranges = self._work.run(f"""
             WITH running AS (
                 SELECT user_key, sum(count(*)) OVER (ORDER BY user_key) AS n FROM rated GROUP BY user_key)
-            SELECT min(user_key), max(user_key), count(*) FROM running GROUP BY n // {_BATCH_ROWS} ORDER BY 1""")
+            SELECT min(user_key), max(user_key), count(*) FROM running
+            GROUP BY n // {_BATCH_ROWS} ORDER BY 1""")
         return [f"user_key BETWEEN {low} AND {high}" for low, high, _ in ranges], sum(n for *_, n in ranges)
 
     def _drop_repeats(self) -> int:
@@ -129,8 +131,9 @@ class Ratings:
         work.run("CREATE TABLE repeats (user_key INTEGER, item_key INTEGER, n BIGINT)")
         for batch in self._batches:
             work.run(f"""
-                INSERT INTO repeats SELECT user_key, item_key, count(*) AS n FROM rated
-                WHERE {batch} GROUP BY user_key, item_key HAVING n > 1""")
+                INSERT INTO repeats SELECT pair >> 32, pair & 2147483647, count(*) AS n
+                FROM (SELECT (user_key::BIGINT << 32) | item_key AS pair FROM rated WHERE {batch})
+                GROUP BY pair HAVING n > 1""")
         [(n_repeats,)] = work.run("SELECT coalesce(sum(n - 1), 0) FROM repeats")
         doubt = f"The times {self._times.doubt}" if self._times.doubt else ""
         if doubt and not n_repeats:
@@ -153,7 +156,8 @@ class Ratings:
         work.run(f"""
             CREATE TABLE winners AS
             SELECT user_key, item_key, rating_key, time, verdict FROM {repeated}
-            QUALIFY row_number() OVER (PARTITION BY user_key, item_key ORDER BY time DESC NULLS LAST, line DESC) = 1;
+            QUALIFY row_number() OVER (
+                PARTITION BY user_key, item_key ORDER BY time DESC NULLS LAST, line DESC) = 1;
             DELETE FROM coded USING repeats
             WHERE coded.user_key = repeats.user_key AND coded.item_key = repeats.item_key;
             INSERT INTO coded FROM winners""")

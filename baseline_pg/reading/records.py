@@ -1,7 +1,7 @@
 """Puts rows of Python values in a grid: those of an iterable, a data frame, a workbook or Parquet."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
-from decimal import Decimal
 from itertools import chain
 from typing import Any
 
@@ -11,7 +11,7 @@ from baseline_pg.reading.grid import LINE_BREAK, SEPARATOR, Grid, grid_line
 from baseline_pg.reading.options import ITEMS_IN_ROWS, USERS_IN_ROWS, Options
 from baseline_pg.reading.workspace import Workspace, listed
 
-_EXACT_FLOATS = 2.0**53
+_POINT_ZERO = re.compile(r"\.0+$")
 
 
 def from_rows(work: Workspace, rows: Iterable[Any], names: Iterable[Any] | None = None) -> Grid:
@@ -70,9 +70,16 @@ def _text(value: Any) -> str:
     """Spell a value as a person would: a whole number has no point, even in a column of floats."""
     if type(value) is int:
         return str(value)
-    if isinstance(value, float) and value.is_integer() and abs(value) < _EXACT_FLOATS:
-        return str(int(value))
+    if isinstance(value, float) and value == value:
+        # Past 2**53 digits are lost already. The exponent shows that, and gets the id a warning.
+        return str(int(value)) if value.is_integer() and abs(value) < 2**53 else repr(float(value))
     if isinstance(value, list):
         return "|".join(map(_text, value))
-    text = format(value.normalize(), "f") if isinstance(value, Decimal) else str(value)
-    return "" if value is None or text in ("nan", "NaN", "NaT", "<NA>") else text.removesuffix(".0")
+    if isinstance(value, bytes):
+        return value.decode()
+    text = str(value)
+    if isinstance(value, str):
+        return text
+    if value is None or text in ("nan", "NaN", "NaT", "<NA>"):
+        return ""
+    return _POINT_ZERO.sub("", text)

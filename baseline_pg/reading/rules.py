@@ -17,6 +17,8 @@ HEAD_ROWS = 200
 BLANKS = " \t\n\r\v\f\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
 NUMBER = r"[+-]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?"
 RATING = rf"(?i)({NUMBER})(?: ?stars?| *[-–—:=(] *[^-+.0-9 ].*)?"
+# What a spreadsheet makes of 4.5 where a point separates days from months.
+DAY_AND_MONTH = r"(?i)[0-9]+-(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:-[0-9]+)?"
 THOUSANDS = r"[+-]?[1-9][0-9]{0,2},[0-9]{3}"
 _NOT_SEEN = (
     r"(?:not|never|(?:have|has|did)n['’]?t) (?:yet )?"
@@ -62,7 +64,7 @@ ROLES = {
         r"ratings?",
         rf"(?:{_USER}|{_ITEM}|my|your|star|review)(?:rating|score)|rating(?:value|score|outof.*|\d+)",
         r"score|stars",
-        r"rate|grade|vote|value",
+        r"rate|grade|vote|value|overall",
     ),
     "time": (
         r"timestamp|ratedat|ratedon|(?:rating|review)(?:date|time)|daterated|unix(?:review)?time",

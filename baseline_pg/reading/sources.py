@@ -29,7 +29,7 @@ def read_grid(work: Workspace, source: Any, options: Options) -> Grid:
             source = sys.stdin.buffer
         if isinstance(source, str | os.PathLike):
             return _from_file(work, Path(source).expanduser(), options, options.encoding)
-        if hasattr(type(source), "read"):
+        if callable(getattr(source, "read", None)):
             return _from_open_file(work, source, options)
         if hasattr(source, "itertuples"):
             return records.from_pandas(work, source, options)

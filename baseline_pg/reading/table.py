@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import islice
 
 from baseline_pg.errors import InputError
 from baseline_pg.reading import rules
@@ -93,17 +93,15 @@ def _used_width(cells: list[str]) -> int:
 
 
 def _count_titles(head: list[Row]) -> int:
-    """Count the rows above the table: those that are mostly empty, or give way to a fuller header."""
+    """Count the rows above the table: those that are mostly empty, or above a fuller row of known names."""
     filled = [sum(map(bool, row.cells)) for row in head]
     # The upper quartile, since one overlong row must not make the header look like a title.
     full = sorted(filled)[len(filled) * 3 // 4]
-    for n, (row, below) in enumerate(pairwise(head)):
-        has_ratings = any(cell and rules.is_rating_cell(cell) for cell in below.cells)
-        starts_header = any(rules.rank(role, below.cells[0]) is not None for role in ("user", "item"))
-        gives_way = filled[n + 1] > filled[n] and (starts_header or not has_ratings)
-        n_roles = sum(
-            any(rules.rank(role, cell) is not None for cell in row.cells) for role in ("user", "rating")
-        )
-        if n_roles == 2 or not (filled[n] <= full / 2 or gives_way):
-            return n
-    return len(head) - 1
+    first = next((n for n, count in enumerate(filled) if count > full / 2), 0)
+    for n, row in enumerate(head):
+        is_fullest = filled[n] > max(filled[:n], default=0)
+        if is_fullest and filled[n] > 1:
+            roles = {role for role in rules.ROLES for cell in row.cells if rules.rank(role, cell) is not None}
+            if len(roles - {"title"}) > 1 or (roles and n >= first and filled[n] >= full):
+                return n
+    return first

@@ -6,11 +6,14 @@ from baseline_pg.reading import rules
 from baseline_pg.reading.workspace import Workspace, literal
 
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+# The size of the number tells seconds from milliseconds, microseconds and nanoseconds.
 _EPOCH = """CASE
     WHEN {0} < 100000000000 THEN {0} * 1000000
     WHEN {0} < 100000000000000 THEN {0} * 1000
     WHEN {0} < 100000000000000000 THEN {0}
-    ELSE {0} // 1000 END"""
+    ELSE {0} // 1000 END""".format("try_cast(try_cast(time_cell AS UBIGINT) AS BIGINT)")
+_ISO = """CASE WHEN regexp_matches(time_cell, '^ *[1-9][0-9]{3}[-/]')
+    THEN epoch_us(try_cast(time_cell AS TIMESTAMPTZ)) END"""
 
 
 @dataclass(frozen=True)
@@ -38,17 +41,17 @@ def decide(work: Workspace, sample: list[str]) -> Times:
     def mostly(pattern: str) -> bool:
         return 2 * sum(rules.matches(pattern, cell) for cell in sample) > len(sample)
 
-    # Numbers this small are years, counters or the days of a spreadsheet: they give an order, not a date.
-    if mostly(r"[0-9]{1,8}(\.[0-9]+)?"):
-        return Times("try_cast(try_cast(time_cell AS DOUBLE) * 1e6 AS BIGINT)", is_read=True)
-    epoch = _EPOCH.format("nullif(greatest(try_cast(time_cell AS BIGINT), -1), -1)")
+    # Years, counters, a spreadsheet's days and the likes of 20240131 give an order, but are no epoch times.
+    if mostly(r"[0-9]{1,8}(\.[0-9]+)?|[0-9]{14}"):
+        work.notes.append("The times are not seconds since 1970, so they settle repeats but are not stored.")
+        fraction = "try_cast(try_cast(time_cell AS DOUBLE) * 1e6 AS BIGINT)"
+        return Times(f"coalesce({fraction}, try_cast(time_cell AS BIGINT))", is_read=True)
     if mostly(r"[0-9]+(\.[0-9]+)?([eE]\+?[0-9]+)?"):
-        return Times(epoch, is_read=True, is_stored=True)
-    iso = r"CASE WHEN regexp_matches(time_cell, '^ *\d{4}[-/]') THEN epoch_us(try_cast(time_cell AS TIMESTAMPTZ)) END"
+        return Times(_EPOCH, is_read=True, is_stored=True)
     if mostly(r"[0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}([ T][0-9:.]+(Z| ?UTC|[-+][0-9:]+)?)?"):
-        return Times(iso, is_read=True, is_stored=True)
+        return Times(_ISO, is_read=True, is_stored=True)
     if not sample:
-        return Times(f"coalesce({epoch}, {iso})", is_read=True, is_stored=True)
+        return Times(f"coalesce({_EPOCH}, {_ISO})", is_read=True, is_stored=True)
     if not mostly(r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{4}.*"):
         return Times(doubt="are not in a known form")
     day_first, month_first = _with_format("%d/%m/%Y"), _with_format("%m/%d/%Y")

@@ -3,7 +3,7 @@
 from baseline_pg.errors import InputError
 from baseline_pg.reading import rules
 from baseline_pg.reading.grid import clean_sql
-from baseline_pg.reading.options import Options, Target, several
+from baseline_pg.reading.options import Options, Target
 from baseline_pg.reading.workspace import Workspace, literal, shown
 
 
@@ -19,13 +19,16 @@ def _scale(options: Options, target: Target) -> tuple[float, float] | None:
 def define(work: Workspace, options: Options, target: Target, spellings: str) -> None:
     """From a query of `cell, n`, make the table `ratings`. `key` is NULL where a cell is no valid rating."""
     low, high = _scale(options, target) or (-rules.MAX_RATING, rules.MAX_RATING)
-    missing = ", ".join(literal(rules.clean(str(value))) for value in ["", *several(options.missing)])
+    missing = ", ".join(literal(rules.clean(text)) for text in ["", *options.missing_texts])
     thousands = f"regexp_full_match(digits, {literal(rules.THOUSANDS)})"
     work.run(f"""
         CREATE TABLE ratings AS
         WITH missing AS (SELECT unnest([{missing}]) AS text),
         cleaned AS (SELECT cell, n, replace({clean_sql("cell")}, '−', '-') AS text FROM ({spellings})),
-        matched AS (SELECT *, regexp_extract(text, {literal(f"^{rules.RATING}$")}, 1) AS digits FROM cleaned),
+        matched AS (
+            SELECT *, CASE WHEN NOT regexp_full_match(text, {literal(rules.DAY_AND_MONTH)})
+                THEN regexp_extract(text, {literal(f"^{rules.RATING}$")}, 1) END AS digits
+            FROM cleaned),
         parsed AS (
             -- 1,250 is a decimal only beside a number such as 4,5, which shows what a comma means here.
             SELECT *, CASE

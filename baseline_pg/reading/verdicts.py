@@ -2,16 +2,17 @@
 
 from baseline_pg.errors import InputError
 from baseline_pg.reading import ids, rules, times, values
-from baseline_pg.reading.grid import clean_sql
 from baseline_pg.reading.options import Options, Target
 from baseline_pg.reading.table import Table
-from baseline_pg.reading.workspace import Workspace, listed, shown
+from baseline_pg.reading.workspace import Workspace, literal, shown
 
 _BAD = ("ragged", "user", "item", "rating", "time")
 _ALL = ("rated", "unrated", "empty", "total", *_BAD)
 
 
-def judge(work: Workspace, options: Options, target: Target, time: times.Times) -> dict[str, int]:
+def judge(
+    work: Workspace, table: Table, options: Options, target: Target, time: times.Times
+) -> dict[str, int]:
     """From `cells`, make the other relations, and count the rows of each verdict."""
     work.run("""
         CREATE TABLE spellings AS
@@ -25,7 +26,10 @@ def judge(work: Workspace, options: Options, target: Target, time: times.Times) 
         DROP TABLE spellings;
         CREATE VIEW judged AS
         SELECT c.*, u.key AS user_key, i.key AS item_key, r.key AS rating_key, r.value, CASE
-            WHEN u.is_total AND (u.n = 1 OR i.is_blank) OR i.is_total AND (i.n = 1 OR u.is_blank) THEN 'total'
+            WHEN u.is_total AND (u.n = 1 OR i.is_blank) THEN 'total'
+            WHEN i.is_total AND (i.n = 1 OR u.is_blank) THEN 'total'
+            WHEN CASE WHEN u.is_blank OR i.is_blank
+                THEN regexp_full_match(trim(first_cell), {literal(rules.TOTAL)}) END THEN 'total'
             WHEN ragged AND NOT (u.is_blank AND i.is_blank AND r.is_blank) THEN 'ragged'
             WHEN r.is_blank AND (u.is_blank OR i.is_blank) THEN 'empty'
             WHEN r.is_unrated THEN 'unrated'
@@ -41,9 +45,9 @@ def judge(work: Workspace, options: Options, target: Target, time: times.Times) 
         CREATE TABLE coded AS SELECT user_key, item_key, rating_key, time, verdict FROM judged""")
     counts = dict(work.run("SELECT verdict, count(*) FROM coded GROUP BY verdict"))
     if "total" in counts:
-        totals = work.run(f"""
-            SELECT {clean_sql("cell")} FROM (FROM users UNION ALL FROM items) WHERE is_total ORDER BY 1 LIMIT 9""")
-        work.notes.append(f"Left out rows of totals: {listed([label for (label,) in totals])}.")
+        lines = work.run("SELECT line FROM judged WHERE verdict = 'total' ORDER BY line LIMIT 5")
+        where = ", ".join(f"{table.grid.unit} {line}" for (line,) in lines)
+        work.notes.append(f"Left out rows of totals, {counts['total']:,} in all: {where}.")
     return counts
 
 

@@ -51,6 +51,9 @@ class Workspace:
         stack.callback(self.db.interrupt)
         self._n_files = 0
         self.run("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+        # The planner takes a CSV file for a few rows, and would hash it.
+        # So the order is ours: a join names its large side first.
+        self.run("SET disabled_optimizers = 'join_order,build_side_probe_side'")
 
     def run(self, sql: str) -> list[tuple[Any, ...]]:
         """Run SQL and return all its rows."""
@@ -63,6 +66,8 @@ class Workspace:
 
     def csv(self, queries: Iterable[str]) -> Iterator[bytes]:
         """Yield the rows of the queries as CSV. Each query runs while the one before it is being taken."""
+        # More threads would spend more in all, and PostgreSQL needs a core to take the rows.
+        self._writer.submit(self.run, "SET threads = 1").result()
         ahead = None
         for query in queries:
             current, ahead = ahead, self._writer.submit(self._export, query)

@@ -1,0 +1,38 @@
+import pytest
+from reading_helpers import catalogue, text
+
+from baseline_pg.errors import InputError
+from baseline_pg.reading.options import Target
+
+
+def test_other_columns_become_attributes():
+    content = 'title,id,year,code,genres\n"Dust, 2",007,1995,01,Action|Comedy\n1917,8,NA,2,War\n'
+    assert catalogue(text(content)) == {
+        "007": ("Dust, 2", {"year": 1995, "code": "01", "genres": ["Action", "Comedy"]}),
+        "8": ("1917", {"code": "2", "genres": ["War"]}),
+    }
+
+
+def test_list_column_is_called_genres_where_there_is_no_header():
+    assert catalogue(text('t1::"A" B::\nt2::C::War|Drama\n')) == {
+        "t1": ('"A" B', {}),
+        "t2": ("C", {"genres": ["War", "Drama"]}),
+    }
+
+
+def test_title_is_the_id_unless_rows_are_numbered():
+    content = "title,note\nDust,a\\b\n"
+    assert catalogue(text(content)) == {"Dust": ("Dust", {"note": "a\\b"})}
+    assert list(catalogue(text(content), number_rows=True)) == ["1"]
+
+
+def test_last_row_for_an_id_counts():
+    assert catalogue(text("id,name\n07,Old\n7,New\n"), Target(item_id_type="bigint")) == {"7": ("New", {})}
+
+
+@pytest.mark.parametrize("bad", ["x,Rain", "2,Rain, again", ",Rain"])
+def test_bad_line_is_refused_or_skipped(bad):
+    content, target = f"id,title\n1,Dust\n{bad}\n", Target(item_id_type="bigint")
+    with pytest.raises(InputError, match=r"catalogue.*line 3"):
+        catalogue(text(content), target)
+    assert list(catalogue(text(content), target, skip_bad_lines=True)) == ["1"]

@@ -1,0 +1,161 @@
+import csv
+import gzip
+import io
+import random
+import sys
+from collections import namedtuple
+from datetime import datetime, timezone
+from decimal import Decimal
+
+import openpyxl
+import pandas as pd
+import polars as pl
+import pytest
+from reading_helpers import FILES, read, refusal, text
+
+from baseline_pg.reading import ratings as reader
+
+IDS = ["007", "7", "1e3", "NA", "Çelik", "顾钵", "O'Neil", 'The "Kid"', "a, b", "a;b", "x|y", "two\nlines"]
+IDS += ["Total Recall", "1917", "\\.", "Bo", "bo", "#1", "👩"]
+LAYOUTS = ["long", "users-in-rows", "items-in-rows"]
+
+
+def random_table(rng, layout):
+    users, items = rng.sample(IDS, rng.randint(1, 8)), rng.sample(IDS, rng.randint(1, 8))
+    pairs = [(user, item) for user in users for item in items]
+    ratings = {pair: rng.randint(1, 10) / 2 for pair in rng.sample(pairs, rng.randint(1, len(pairs)))}
+    if layout == "users-in-rows":
+        return ratings, [["Critic", *items], *([u, *(ratings.get((u, i)) for i in items)] for u in users)]
+    if layout == "items-in-rows":
+        return ratings, [["Film", *users], *([i, *(ratings.get((u, i)) for u in users)] for i in items)]
+    order = rng.sample(range(3), 3)
+    rows = [["User ID", "movie", "Stars"], *([*pair, ratings.get(pair)] for pair in pairs)]
+    return ratings, [[row[n] for n in order] for row in rows]
+
+
+def as_text(rng, rows, _):
+    unrated, point = rng.choice(["", "NA", "not seen"]), rng.choice(".,")
+    file = io.StringIO()
+    writer = csv.writer(
+        file,
+        delimiter=rng.choice(",;\t|"),
+        lineterminator=rng.choice(["\n", "\r\n"]),
+        quoting=rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    )
+    writer.writerows(rng.choice([[], [["Our ratings"], []]]))
+    for row in rows:
+        cells = [str(cell).replace(".", point) if isinstance(cell, float) else cell for cell in row]
+        writer.writerow([cell or unrated for cell in cells])
+    content = file.getvalue().encode(rng.choice(["utf-8", "utf-8-sig"]))
+    return io.BytesIO(rng.choice([content, gzip.compress(content)]))
+
+
+def as_workbook(_, rows, folder):
+    workbook = openpyxl.Workbook()
+    for row in rows:
+        workbook.active.append(row)
+    workbook.save(folder / "ratings.xlsx")
+    return folder / "ratings.xlsx"
+
+
+def as_polars(_, rows, __):
+    return pl.DataFrame(rows[1:], schema=rows[0], orient="row")
+
+
+def as_parquet(rng, rows, folder):
+    as_polars(rng, rows, folder).write_parquet(folder / "ratings.parquet")
+    return folder / "ratings.parquet"
+
+
+def as_pandas(_, rows, __):
+    return pd.DataFrame(rows[1:], columns=rows[0])
+
+
+def as_dictionaries(_, rows, __):
+    return (dict(zip(rows[0], row, strict=True)) for row in rows[1:])
+
+
+FORMS = [as_workbook, as_polars, as_parquet, as_pandas, as_dictionaries] * 2 + [as_text] * 20
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(("seed", "form"), list(enumerate(FORMS)))
+def test_any_table_in_any_form_reads_back_the_same(seed, form, layout, tmp_path):
+    rng = random.Random(f"{seed} {layout}")
+    ratings, rows = random_table(rng, layout)
+    result = read(form(rng, rows, tmp_path))
+    assert (result.layout, result.ratings) == (layout, ratings)
+    assert [tuple(row[:2]) for row in result.rows] == sorted(ratings)
+
+
+def test_rows_keep_their_order_and_repeats_are_found_across_batches(monkeypatch):
+    monkeypatch.setattr(reader, "_BATCH_ROWS", 100)
+    rng = random.Random(1)
+    rows = [(str(rng.randrange(40)), str(rng.randrange(40)), rng.randint(1, 5)) for _ in range(1000)]
+    last = {(user, item): rating for user, item, rating in rows}
+    result = read(iter(rows))
+    assert list(result.ratings.items()) == sorted(last.items())
+    assert (len(result.rows), result.n_repeats) == (len(last), len(rows) - len(last))
+
+
+@pytest.mark.parametrize("name", ["it's [1].csv", "*.csv", 'a"b?.CSV'])
+def test_path_is_not_a_pattern(name, tmp_path):
+    (tmp_path / "other.csv").write_text("b,i,1\n")
+    (tmp_path / name).write_text("a,i,4\n")
+    assert read(str(tmp_path / name)).ratings == {("a", "i"): 4}
+
+
+def test_standard_input_and_open_text_files(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(text('a::"i" 2::4\n')))
+    assert read("-").ratings == {("a", '"i" 2'): 4}
+    assert read(io.StringIO("é,i,4")).ratings == {("é", "i"): 4}
+
+
+def test_utf16_needs_its_encoding_named():
+    content = "user\titem\trating\r\né\ti\t4\r\n".encode("utf-16")
+    assert "--encoding" in refusal(io.BytesIO(content))
+    assert read(io.BytesIO(content), encoding="utf-16").ratings == {("é", "i"): 4}
+
+
+def test_sheet_is_chosen_by_name_or_position():
+    assert read(FILES / "workbook.xlsx", sheet="Ratings").n_ratings == 13
+    assert "Scores run" in refusal(FILES / "workbook.xlsx", sheet=2)
+    assert "'Notes'" in refusal(FILES / "workbook.xlsx", sheet="Other")
+
+
+def test_pivoted_frame_has_its_ids_in_the_index():
+    frame = pd.DataFrame({"userId": [1.0, 2.0], "movieId": [10, 20], "rating": [4.5, 3]})
+    expected = {("1", "10"): 4.5, ("2", "20"): 3}
+    pivoted = frame.pivot(index="userId", columns="movieId", values="rating")
+    assert read(frame).ratings == read(pivoted).ratings == read(pivoted.T).ratings == expected
+    assert read(frame.set_index(["userId", "movieId"])).ratings == expected
+    assert read(pivoted.rename_axis(index=None), layout="users-in-rows").ratings == expected
+
+
+def test_typed_values_are_spelled_plainly(tmp_path):
+    time = datetime(2024, 1, 2, 3, 4, 5, tzinfo=timezone.utc)
+    rows = [namedtuple("Row", "rating item user rated_at")(Decimal("4.50"), Decimal("10.0"), 2**60, time)]
+    frame = pd.DataFrame(rows)
+    frame.to_parquet(tmp_path / "typed")
+    for source in rows, frame, tmp_path / "typed":
+        assert read(source).rows == [[str(2**60), "10", "4.5", "2024-01-02 03:04:05Z"]]
+
+
+@pytest.mark.parametrize(
+    ("source", "named"),
+    [
+        ([("a", "i", 4), ("b", "i", "x")], "row 2"),
+        ([("a", "i", 4), ("b\0", "i", 3)], "row 2"),
+        (pd.DataFrame({"user": [1, None], "item": [1, 2], "rating": [4, 5]}), "row 2"),
+        ([{"user": 1, "item": 1, "rating": 4}, {"user": 1, "item": 2, "score": 4}], "Row 2"),
+        (["a,i,4"], "tuple"),
+        ([], "empty"),
+        (42, "int"),
+        (FILES / "absent.csv", "absent.csv"),
+        (FILES, "directory"),
+        (io.BytesIO(gzip.compress(b"a,i,4\n")[:-6]), "ended"),
+        (io.BytesIO(b"PAR1\x15broken"), "cannot be read"),
+    ],
+)
+def test_unusable_source_is_refused_with_its_cause(source, named):
+    assert named in refusal(source)
