@@ -1,0 +1,59 @@
+-- Runs before the revisions: makes sure that the schema is ours to install into or upgrade.
+DO $$
+DECLARE
+    home oid;
+    found_objects text;
+    installed jsonb;
+BEGIN
+    IF current_setting('server_version_num')::integer < 140000 THEN
+        RAISE EXCEPTION 'baseline_pg needs PostgreSQL 14 or later, and this is %', current_setting('server_version')
+            USING ERRCODE = 'object_not_in_prerequisite_state';
+    END IF;
+    PERFORM pg_advisory_xact_lock(hashtextextended('baseline_pg install ' || @schema_name@, 0));
+
+    SELECT oid INTO home FROM pg_namespace WHERE nspname = @schema_name@;
+    IF home IS NULL THEN
+        CREATE SCHEMA @extschema@;
+        COMMENT ON SCHEMA @extschema@ IS 'A baseline_pg recommender.';
+    END IF;
+
+    IF NOT EXISTS (SELECT FROM pg_proc WHERE pronamespace = home AND proname = '_about') THEN
+        SELECT string_agg(description, ', ') INTO found_objects
+        FROM (
+            SELECT pg_describe_object(classid, objid, 0) AS description
+            FROM pg_depend
+            WHERE refclassid = 'pg_namespace'::regclass AND refobjid = home AND deptype = 'n'
+            ORDER BY 1 LIMIT 3
+        ) AS sample;
+        IF found_objects IS NOT NULL THEN
+            RAISE EXCEPTION 'schema "%" holds other objects, such as %', @schema_name@, found_objects
+                USING ERRCODE = 'duplicate_schema', HINT = 'Give the recommender a new or empty schema.';
+        END IF;
+        CREATE TABLE @extschema@._alembic_version (version_num varchar(32) PRIMARY KEY);
+        PERFORM set_config('baseline_pg.theirs', '{}', true);
+        RETURN;
+    END IF;
+
+    installed := @extschema@._about();
+    IF installed ->> 'version' > '@version@' THEN
+        RAISE EXCEPTION 'schema "%" is at version %, newer than this installer (@version@)',
+            @schema_name@, installed ->> 'version'
+            USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Upgrade the baseline-pg package.';
+    END IF;
+    IF (installed ->> 'user_id_type', installed ->> 'item_id_type') <> ('@user_id@', '@item_id@') THEN
+        RAISE EXCEPTION 'schema "%" has % user ids and % item ids, not @user_id@ and @item_id@',
+            @schema_name@, installed ->> 'user_id_type', installed ->> 'item_id_type'
+            USING ERRCODE = 'object_not_in_prerequisite_state',
+                  HINT = 'Name those id types, or install into another schema.';
+    END IF;
+
+    -- A schema-only dump restores the version table empty.
+    INSERT INTO @extschema@._alembic_version
+    SELECT installed ->> 'version' WHERE NOT EXISTS (SELECT FROM @extschema@._alembic_version);
+
+    -- Whatever users have added stays out of the manifest that this upgrade writes.
+    PERFORM set_config(
+        'baseline_pg.theirs', ARRAY(SELECT label FROM @extschema@._contents WHERE NOT ours)::text, true
+    );
+END
+$$;

@@ -1,0 +1,130 @@
+"""Create the ratings, the catalogue, the settings and the totals."""
+
+from collections.abc import Callable
+
+revision = "0001"
+down_revision = None
+
+TABLES = """
+CREATE TABLE @extschema@.ratings (
+    user_id @user_id@ NOT NULL,
+    item_id @item_id@ NOT NULL,
+    rating double precision CONSTRAINT rating_is_a_finite_number CHECK (rating BETWEEN -1e100 AND 1e100),
+    rated_at timestamptz DEFAULT now(),
+    PRIMARY KEY (user_id, item_id) INCLUDE (rating)
+);
+COMMENT ON TABLE @extschema@.ratings IS 'One row for each user and item. A NULL rating is no rating.';
+
+CREATE TABLE @extschema@.items (
+    item_id @item_id@ PRIMARY KEY,
+    title text,
+    attributes jsonb DEFAULT '{}'
+);
+-- Every search reads the whole of the index's pending list, so keep that short.
+CREATE INDEX items_attributes ON @extschema@.items USING gin (attributes jsonb_path_ops)
+    WITH (gin_pending_list_limit = 128);
+COMMENT ON TABLE @extschema@.items IS 'The optional catalogue: titles, and attributes to filter lists by.';
+
+CREATE TABLE @extschema@._settings (
+    id integer PRIMARY KEY DEFAULT 1 CHECK (id = 1),
+    scale_min double precision,
+    scale_max double precision,
+    clip boolean,
+    rank_damping double precision,
+    user_penalty double precision,
+    item_penalty double precision,
+    fitted_at timestamptz,
+    personalized_at timestamptz,
+    refreshed_at timestamptz,
+    uncounted boolean NOT NULL DEFAULT false,
+    anchor double precision NOT NULL DEFAULT 0,
+    old_anchor double precision,
+    swept_to @item_id@
+);
+COMMENT ON TABLE @extschema@._settings IS 'One row; NULL is automatic. Its row lock is the right to fold.';
+COMMENT ON COLUMN @extschema@._settings.anchor IS 'The copy of the global mean that items are ordered by.';
+COMMENT ON COLUMN @extschema@._settings.old_anchor IS
+    'While items move to a new anchor, the highest anchor that one beyond swept_to may still have.';
+
+CREATE TABLE @extschema@._slots (
+    slot integer PRIMARY KEY,
+    writes bigint NOT NULL DEFAULT 0,
+    n bigint NOT NULL DEFAULT 0,
+    low double precision,
+    high double precision,
+    total numeric NOT NULL DEFAULT 0
+) WITH (fillfactor = 30);
+COMMENT ON TABLE @extschema@._slots IS 'The overall total, spread over rows so that writers need not share.';
+
+CREATE TABLE @extschema@._totals (
+    n bigint NOT NULL,
+    mean double precision,
+    rater_bias double precision NOT NULL,
+    anchor double precision NOT NULL,
+    penalty double precision NOT NULL,
+    damping double precision NOT NULL,
+    bound double precision,
+    n_bound double precision,
+    item_id @item_id@ PRIMARY KEY,
+    total numeric NOT NULL
+) WITH (fillfactor = 80);
+CREATE INDEX _totals_best_first
+    ON @extschema@._totals (bound DESC, n_bound DESC, anchor DESC, item_id @bytewise@);
+COMMENT ON TABLE @extschema@._totals IS
+    'Count and sum for each item, its place in the order, and copies of the settings that gave that place.';
+
+CREATE TYPE @extschema@._rating AS (item_id @item_id@, rating double precision);
+
+CREATE TYPE @extschema@._change AS (item_id @item_id@, n bigint, total numeric);
+
+-- No sequence here: one would change what lastval() tells the application.
+CREATE TABLE @extschema@._pending (
+    written_at timestamptz NOT NULL DEFAULT now(),
+    n bigint NOT NULL,
+    low double precision,
+    high double precision,
+    folds boolean NOT NULL,
+    total numeric NOT NULL,
+    changes @extschema@._change[] NOT NULL
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 500);
+-- An index scan learns to pass over folded rows, which a table scan visits until the next vacuum.
+CREATE INDEX _pending_by_age ON @extschema@._pending (written_at);
+-- Under a publication FOR ALL TABLES, a table with no key and no identity refuses deletes.
+ALTER TABLE @extschema@._pending REPLICA IDENTITY FULL;
+COMMENT ON TABLE @extschema@._pending IS 'Changes not yet folded into _slots (n, total) and _totals.';
+
+CREATE TABLE @extschema@._fitted (
+    item_id @item_id@ PRIMARY KEY,
+    rater_bias double precision NOT NULL
+);
+COMMENT ON TABLE @extschema@._fitted IS 'What fit learned: for each item, the mean bias of its raters.';
+
+CREATE TYPE @extschema@._item AS (item_id @item_id@, n bigint, bias double precision);
+
+CREATE TYPE @extschema@._listed AS (
+    item_id @item_id@, title text, n bigint, bias double precision, lift double precision
+);
+
+CREATE TYPE @extschema@._user AS (
+    user_id @user_id@, n bigint, bias double precision, rated @item_id@[], ratings double precision[]
+);
+
+CREATE TYPE @extschema@._recommendation AS (
+    user_id @user_id@, rank integer, item_id @item_id@, title text, predicted_rating double precision,
+    score double precision, n_user_ratings bigint, n_item_ratings bigint, because @item_id@
+);
+
+CREATE TYPE @extschema@._explanation AS (
+    user_id @user_id@, item_id @item_id@, title text, global_mean double precision,
+    user_bias double precision, item_bias double precision, unclipped double precision,
+    predicted_rating double precision, n_user_ratings bigint, n_item_ratings bigint
+);
+"""
+
+
+def upgrade(run: Callable[[str], None]) -> None:
+    run(TABLES)
+
+
+def downgrade(run: Callable[[str], None]) -> None:
+    """Nothing: env.py uninstalls, once Alembic has finished with its version table."""

@@ -1,0 +1,183 @@
+-- What attach refuses, and why.
+
+CREATE OR REPLACE FUNCTION @extschema@._column_kind(source regclass, column_name name, OUT declared text, OUT kind text)
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    base regtype;
+    is_exact boolean;
+BEGIN
+    SELECT a.atttypid, format_type(a.atttypid, a.atttypmod), coalesce(c.collisdeterministic, true)
+    INTO base, declared, is_exact
+    FROM pg_attribute AS a LEFT JOIN pg_collation AS c ON c.oid = a.attcollation
+    WHERE a.attrelid = source AND a.attname = column_name AND a.attnum > 0;
+    IF NOT FOUND THEN
+        RAISE EXCEPTION '% has no column "%"', source, column_name
+            USING ERRCODE = 'undefined_column', HINT = format('Its columns are: %s.', (
+                SELECT string_agg(attname, ', ' ORDER BY attnum) FROM pg_attribute
+                WHERE attrelid = source AND attnum > 0 AND NOT attisdropped
+            ));
+    END IF;
+    WHILE (SELECT typtype = 'd' FROM pg_type WHERE oid = base) LOOP
+        base := (SELECT typbasetype FROM pg_type WHERE oid = base);
+    END LOOP;
+    IF NOT is_exact THEN
+        declared := declared || ' with a nondeterministic collation';
+    END IF;
+    kind := CASE
+        WHEN base = ANY('{smallint, integer, bigint}'::regtype[]) THEN 'bigint'
+        WHEN base = ANY('{real, double precision, numeric}'::regtype[]) THEN 'fraction'
+        WHEN base = ANY('{text, varchar}'::regtype[]) AND is_exact THEN 'text'
+        WHEN base = 'uuid'::regtype THEN 'uuid'
+        ELSE 'other'
+    END;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._column_kind IS 'A column''s type as declared, and as one of the kinds that we read.';
+
+CREATE OR REPLACE FUNCTION @extschema@._check_source(
+    source regclass, user_column name, item_column name, rating_column name
+)
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    relation pg_class := (SELECT c FROM pg_class AS c WHERE oid = source);
+    found record;
+BEGIN
+    IF relation.relkind NOT IN ('r', 'p', 'v', 'm', 'f') OR relation.relpersistence = 't'
+        OR source IN (SELECT objid FROM @extschema@._contents WHERE ours AND classid = 'pg_class'::regclass)
+    THEN
+        RAISE EXCEPTION '% is not a lasting table or view of the application', source
+            USING ERRCODE = 'wrong_object_type', HINT = 'To go back to the recommender''s own table, call detach().';
+    END IF;
+    IF (SELECT count(DISTINCT name) FROM unnest(ARRAY[user_column, item_column, rating_column]) AS name) < 3 THEN
+        RAISE EXCEPTION 'the user, item and rating must be three different columns'
+            USING ERRCODE = 'invalid_parameter_value';
+    END IF;
+
+    FOR found IN
+        SELECT * FROM (VALUES ('user', user_column, '@user_id@'), ('item', item_column, '@item_id@'))
+            AS id (side, name, wanted), @extschema@._column_kind(source, name)
+        WHERE kind <> wanted
+    LOOP
+        RAISE EXCEPTION 'column "%" of % is of type %, but this recommender has % % ids',
+            found.name, source, found.declared, found.wanted, found.side
+            USING ERRCODE = 'datatype_mismatch', HINT = CASE
+                WHEN found.kind IN ('bigint', 'text', 'uuid')
+                    THEN format('Install into another schema with --%s-id-type %s.', found.side, found.kind)
+                ELSE 'Attach a view that casts it to text, bigint or uuid, with live => false.'
+            END;
+    END LOOP;
+
+    SELECT * INTO found FROM @extschema@._column_kind(source, rating_column);
+    IF found.kind NOT IN ('bigint', 'fraction') THEN
+        RAISE EXCEPTION 'column "%" of % is of type %, not a number', rating_column, source, found.declared
+            USING ERRCODE = 'datatype_mismatch', HINT = 'Name the column that holds the rating.';
+    END IF;
+
+    IF NOT has_table_privilege(source, 'SELECT') OR NOT has_schema_privilege(relation.relnamespace, 'USAGE') THEN
+        RAISE EXCEPTION 'role %, which owns the recommender, may not read %', current_user, source
+            USING ERRCODE = 'insufficient_privilege', HINT = format(
+                'GRANT USAGE ON SCHEMA %s TO %3$I; GRANT SELECT, TRIGGER ON %2$s TO %3$I;',
+                relation.relnamespace::regnamespace, source, current_user
+            );
+    ELSIF row_security_active(source) THEN
+        RAISE EXCEPTION 'row-level security hides rows of % from role %, which owns the recommender',
+            source, current_user
+            USING ERRCODE = 'insufficient_privilege',
+                  HINT = 'Install as the table''s owner (without FORCE ROW LEVEL SECURITY), or as a BYPASSRLS role.';
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._check_source IS 'Refuses a source that we cannot read whole, as ids and numbers.';
+
+CREATE OR REPLACE FUNCTION @extschema@._check_live(source regclass, condition text, path text)
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    relation pg_class := (SELECT c FROM pg_class AS c WHERE oid = source);
+    is_distributed boolean := false;
+    obstacle text;
+BEGIN
+    IF to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL THEN
+        is_distributed := EXISTS (SELECT FROM pg_catalog.pg_dist_partition WHERE logicalrelid = source);
+    END IF;
+    obstacle := CASE
+        WHEN relation.relkind NOT IN ('r', 'p') THEN 'it is a view or a foreign table'
+        WHEN is_distributed THEN 'it is distributed'
+        WHEN relation.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = source)
+            THEN 'other tables inherit from it'
+        WHEN relation.relpersistence = 'u' OR EXISTS (
+            SELECT FROM pg_partition_tree(source) JOIN pg_class ON oid = relid
+            WHERE relkind = 'f' OR relpersistence = 'u'
+        ) THEN 'it is unlogged, or has an unlogged or foreign partition'
+        WHEN NOT has_table_privilege(source, 'TRIGGER')
+            THEN format('role %I lacks the TRIGGER privilege on it', current_user)
+        WHEN NOT pg_has_role(relation.relowner, 'USAGE')
+            AND EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = source)
+            THEN format('it is fed by replication, and role %I does not own it', current_user)
+    END;
+    IF obstacle IS NOT NULL THEN
+        RAISE EXCEPTION 'triggers cannot follow %: %', source, obstacle
+            USING ERRCODE = 'object_not_in_prerequisite_state',
+                  HINT = 'Attach it with live => false (--no-live), and schedule refresh().';
+    END IF;
+
+    -- Triggers see only a row's own changes. A partial index asks the same of its condition, so try one.
+    IF condition IS NOT NULL THEN
+        EXECUTE format('CREATE TABLE @extschema@._probe (LIKE %s)', source);
+        PERFORM set_config('search_path', path, true);
+        BEGIN
+            EXECUTE format(
+                E'CREATE INDEX ON @extschema@._probe ((1)) WHERE (%s\n)',
+                replace(condition, quote_ident(relation.relname) || '.', '_probe.')
+            );
+        EXCEPTION WHEN invalid_object_definition OR feature_not_supported THEN
+            RAISE EXCEPTION 'the condition can change without a write to its row'
+                USING ERRCODE = 'invalid_parameter_value',
+                      HINT = 'Use only the row''s columns and immutable functions, or attach with live => false.';
+        END;
+        DROP TABLE @extschema@._probe;
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._check_live IS 'Refuses a source or condition that can change unseen by triggers.';
+
+CREATE OR REPLACE FUNCTION @extschema@._advise(
+    source regclass, user_column name, item_column name, rating_column name, condition text, live boolean
+)
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    relation pg_class := (SELECT c FROM pg_class AS c WHERE oid = source);
+BEGIN
+    IF relation.relkind IN ('r', 'p', 'm') AND NOT EXISTS (
+        SELECT FROM pg_index AS i
+        JOIN pg_attribute AS a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[0]
+        WHERE i.indrelid = source AND a.attname = user_column AND i.indisvalid
+            AND (i.indpred IS NULL OR condition IS NOT NULL)
+    ) THEN
+        RAISE WARNING 'no index on % starts with the user, so each list reads the whole table. Run: %', source, format(
+            'CREATE INDEX %sON %s (%I) INCLUDE (%I, %I);',
+            CASE WHEN relation.relkind <> 'p' THEN 'CONCURRENTLY ' END, source, user_column, item_column, rating_column
+        );
+    END IF;
+    IF live AND NOT pg_has_role(relation.relowner, 'USAGE') THEN
+        RAISE NOTICE 'before replicating into %, have its owner run: %', source, format(
+            'ALTER TABLE %s ENABLE ALWAYS TRIGGER @trigger@_row, ENABLE ALWAYS TRIGGER @trigger@_truncate;', source
+        );
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._advise IS 'Names the statements that only the application should run.';

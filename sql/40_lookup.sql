@@ -1,0 +1,82 @@
+-- The figures of given items, and of one user.
+
+CREATE OR REPLACE FUNCTION @extschema@._item_of(
+    state @extschema@._state, item_id @item_id@, n bigint, mean double precision, rater_bias double precision
+)
+RETURNS @extschema@._item
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN (
+    item_id, greatest(n, 0), @extschema@._bias(mean, (state).mean, rater_bias, n, (state).item_penalty)
+)::@extschema@._item;
+
+COMMENT ON FUNCTION @extschema@._item_of IS 'An item with its count and bias. Without totals both are 0.';
+
+CREATE OR REPLACE FUNCTION @extschema@._look_up(state @extschema@._state, item_ids @item_id@[])
+RETURNS @extschema@._item[]
+LANGUAGE plpgsql STABLE PARALLEL SAFE
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    items @extschema@._item[] := ARRAY(
+        SELECT @extschema@._item_of(state, id, t.n, t.mean, t.rater_bias)
+        FROM unnest(item_ids) AS id
+        -- OFFSET keeps this a lookup for each id, however small the table was when the plan was made.
+        LEFT JOIN LATERAL (
+            SELECT n, mean, rater_bias FROM @extschema@._totals WHERE item_id = id OFFSET 0
+        ) AS t ON true
+    );
+BEGIN
+    IF NOT state.has_pending THEN
+        RETURN items;
+    END IF;
+    RETURN ARRAY(
+        SELECT CASE
+            WHEN c.item_id IS NULL THEN item
+            ELSE @extschema@._item_of(state, c.item_id, c.n, c.mean, c.rater_bias)
+        END
+        FROM unnest(items) AS item
+        LEFT JOIN @extschema@._changed_items AS c ON c.item_id = item.item_id
+    );
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._look_up IS 'One entry for each id given, in any order.';
+
+CREATE OR REPLACE FUNCTION @extschema@._user_of(
+    state @extschema@._state, user_id @user_id@, rated @item_id@[], ratings double precision[], mean double precision
+)
+RETURNS @extschema@._user
+LANGUAGE plpgsql STABLE PARALLEL SAFE
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    n bigint := coalesce(cardinality(rated), 0);
+    rated_bias double precision := 0;
+BEGIN
+    IF state.fitted THEN
+        SELECT avg(bias) INTO rated_bias FROM unnest(@extschema@._look_up(state, rated));
+    END IF;
+    RETURN (user_id, n, @extschema@._bias(mean, state.mean, rated_bias, n, state.user_penalty), rated, ratings);
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._user_of IS 'Solves a user''s bias from the user''s own ratings.';
+
+CREATE OR REPLACE FUNCTION @extschema@._read_user(state @extschema@._state, id @user_id@)
+RETURNS @extschema@._user
+LANGUAGE plpgsql STABLE PARALLEL RESTRICTED
+SET search_path = pg_catalog, pg_temp
+-- A sharded or partitioned source needs the id to plan with.
+SET plan_cache_mode = auto
+SET row_security = off
+AS $$
+DECLARE
+    own record;
+BEGIN
+    SELECT array_agg(item_id) AS rated, array_agg(rating) AS ratings, avg(rating) AS mean INTO own
+    FROM @extschema@._native WHERE user_id = id;
+    RETURN @extschema@._user_of(state, id, own.rated, own.ratings, own.mean);
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._read_user IS 'Reads a user through the source''s index.';

@@ -1,0 +1,177 @@
+-- Finds a few items among which the best n must be, without looking at the rest.
+
+CREATE OR REPLACE FUNCTION @extschema@._patterns(matching jsonb)
+RETURNS jsonb[]
+LANGUAGE plpgsql IMMUTABLE STRICT
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    patterns jsonb[] := ARRAY[matching];
+    attribute record;
+BEGIN
+    IF jsonb_typeof(matching) <> 'object' THEN
+        RAISE EXCEPTION 'matching must be a JSON object, not a JSON %', jsonb_typeof(matching)
+            USING ERRCODE = 'invalid_parameter_value', HINT = 'For example: {"genres": "Comedy"}.';
+    END IF;
+    FOR attribute IN SELECT * FROM jsonb_each(matching) WHERE jsonb_typeof(value) <> 'array' LOOP
+        IF cardinality(patterns) = 1024 THEN
+            RAISE EXCEPTION 'matching may name at most 10 single values' USING ERRCODE = 'invalid_parameter_value';
+        END IF;
+        patterns := patterns || ARRAY(
+            SELECT p || jsonb_build_object(attribute.key, jsonb_build_array(attribute.value)) FROM unnest(patterns) AS p
+        );
+    END LOOP;
+    RETURN CASE WHEN matching <> '{}' THEN patterns END;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._patterns IS 'Spells matching out, with each single value both bare and in an array.';
+
+CREATE OR REPLACE FUNCTION @extschema@._scan(
+    state @extschema@._state, wanted integer, skipped @item_id@[], patterns jsonb[], patience bigint
+)
+RETURNS @extschema@._item[]
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    best_first NO SCROLL CURSOR (below double precision[]) FOR
+        SELECT
+            item,
+            @extschema@._shrink((item).bias, t.n, state.damping) AS lift,
+            t.n,
+            ARRAY[t.bound, t.n_bound, t.anchor] AS place,
+            patterns IS NULL
+                OR (SELECT attributes FROM @extschema@.items WHERE item_id = t.item_id) @> ANY(patterns) AS matches
+        FROM @extschema@._totals AS t,
+            LATERAL (SELECT @extschema@._item_of(state, t.item_id, t.n, t.mean, t.rater_bias) AS item) AS i
+        WHERE (t.bound, t.n_bound, t.anchor) < (below[1], below[2], below[3])
+            AND t.item_id NOT IN (SELECT unnest(skipped))
+        ORDER BY t.bound DESC, t.n_bound DESC, t.anchor DESC, t.item_id @bytewise@;
+    -- Where the mean has fallen below an item's anchor, its score is above its bound by at most that much.
+    slack double precision := CASE
+        WHEN state.highest_anchor > state.mean
+            THEN state.highest_anchor - state.mean + 1e-12 * (abs(state.low) + abs(state.high))
+        ELSE 0
+    END;
+    hits @extschema@._item[] := '{}';
+    misses bigint := 0;
+    -- The lift and count of the worst of the first n hits: whatever comes below cannot be among the best n.
+    worst double precision[] := '{Infinity}';
+    place double precision[] := '{Infinity, Infinity, Infinity}';
+    tied integer;
+BEGIN
+    <<places>>
+    LOOP
+        best_first := NULL;  -- an unnamed cursor cannot clash with one of the caller's
+        FOR seen IN best_first(place) LOOP
+            EXIT places WHEN cardinality(hits) >= wanted AND ARRAY[seen.place[1] + slack, seen.place[2]] < worst;
+            IF seen.matches THEN
+                hits := hits || seen.item;
+                IF cardinality(hits) <= wanted THEN
+                    worst := least(worst, ARRAY[seen.lift, seen.n]);
+                END IF;
+                -- Little-rated items in one place tie, and come in id order: after n of them, leap past the rest.
+                tied := CASE WHEN seen.place = place THEN tied + 1 ELSE 1 END;
+                place := seen.place;
+                CONTINUE places WHEN tied >= wanted AND seen.n < 64;
+            ELSE
+                misses := misses + 1;
+                IF misses > patience * (1 + cardinality(hits)) THEN
+                    RETURN NULL;
+                END IF;
+            END IF;
+        END LOOP;
+        EXIT;
+    END LOOP;
+    RETURN hits;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._scan IS
+'Walks the stored order until no later item can be among the best n. NULL if too few items match.';
+
+CREATE OR REPLACE FUNCTION @extschema@._matching_ids(patterns jsonb[], at_most bigint)
+RETURNS @item_id@[]
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+SET enable_bitmapscan = on
+AS $$
+BEGIN
+    RETURN ARRAY(SELECT item_id FROM @extschema@.items WHERE attributes @> ANY(patterns) LIMIT at_most);
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._matching_ids IS 'Finds matching items through the catalogue''s index.';
+
+CREATE OR REPLACE FUNCTION @extschema@._allowed(ids @item_id@[], skipped @item_id@[], patterns jsonb[])
+RETURNS @item_id@[]
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN ARRAY(
+        SELECT id FROM (SELECT unnest(ids) EXCEPT SELECT unnest(skipped)) AS open (id)
+        WHERE id IS NOT NULL
+            AND (patterns IS NULL OR (SELECT attributes FROM @extschema@.items WHERE item_id = id) @> ANY(patterns))
+    );
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._allowed IS 'Those of some ids that pass the filters, each once.';
+
+CREATE OR REPLACE FUNCTION @extschema@._candidates(
+    state @extschema@._state, wanted integer, among @item_id@[], excluded @item_id@[], patterns jsonb[]
+)
+RETURNS @extschema@._item[]
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    skipped @item_id@[] := array_remove(excluded, NULL);
+    unplaced @item_id@[];
+    hits @extschema@._item[];
+    patience bigint := 100;
+BEGIN
+    IF wanted < 0 THEN
+        RAISE EXCEPTION 'n must not be negative, and is %', wanted
+            USING ERRCODE = 'invalid_parameter_value', HINT = 'Pass NULL to list every item.';
+    ELSIF wanted = 0 OR state.n <= 0 THEN
+        RETURN '{}';
+    ELSIF among IS NOT NULL THEN
+        RETURN @extschema@._look_up(state, @extschema@._allowed(among, skipped, patterns));
+    END IF;
+
+    -- The stored place of an item with a pending change says nothing, so each of them is a candidate.
+    IF state.has_pending THEN
+        unplaced := ARRAY(SELECT item_id FROM @extschema@._changes);
+    END IF;
+    -- The stored order is for the damping that starts at 1,000 ratings. Below that there are few items anyway.
+    IF wanted IS NULL OR state.damping <> state.stored_damping THEN
+        unplaced := unplaced || ARRAY(SELECT item_id FROM @extschema@._totals);
+    ELSE
+        -- Walking the order is quick if many items match, and listing the matches if few do. Try each in turn.
+        LOOP
+            hits := @extschema@._scan(state, wanted, skipped || unplaced, patterns, patience);
+            EXIT WHEN hits IS NOT NULL;
+            patience := patience * 10;
+            among := @extschema@._matching_ids(patterns, patience);
+            IF cardinality(among) < patience THEN
+                unplaced := among;
+                patterns := NULL;
+                EXIT;
+            END IF;
+        END LOOP;
+    END IF;
+
+    IF unplaced IS NULL THEN
+        RETURN hits;
+    END IF;
+    RETURN hits || ARRAY(
+        SELECT item FROM unnest(@extschema@._look_up(state, @extschema@._allowed(unplaced, skipped, patterns))) AS item
+        WHERE item.n > 0
+    );
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._candidates IS 'Items that pass the filters, with the best n among them.';

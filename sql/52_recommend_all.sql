@@ -1,0 +1,55 @@
+CREATE OR REPLACE FUNCTION @extschema@.recommend_all(
+    n integer DEFAULT 10,
+    among @item_id@[] DEFAULT null, excluding @item_id@[] DEFAULT null, matching jsonb DEFAULT null
+)
+RETURNS SETOF @extschema@._recommendation
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET jit = off
+SET plan_cache_mode = force_generic_plan
+SET row_security = off
+AS $$
+#variable_conflict use_column
+DECLARE
+    state @extschema@._state := @extschema@._read_state();
+    patterns jsonb[] := @extschema@._patterns(matching);
+    wanted integer := n;
+    -- All users share one order. This is its head, kept long enough for the user with the most ratings so far.
+    depth bigint := wanted;
+    head @extschema@._listed[] := ARRAY(
+        SELECT r FROM @extschema@._ranked(
+            state, @extschema@._candidates(state, wanted, among, excluding, patterns), wanted
+        ) AS r
+    );
+    own record;
+    who @extschema@._user;
+BEGIN
+    FOR own IN EXECUTE
+        'SELECT user_id::@user_id@, array_agg(item_id) AS rated, array_agg(rating) AS ratings, avg(rating) AS mean
+         FROM @extschema@._native AS source WHERE user_id IS NOT NULL
+         GROUP BY source.user_id ORDER BY source.user_id'
+    LOOP
+        who := @extschema@._user_of(state, own.user_id, own.rated, own.ratings, own.mean);
+        IF depth < wanted + who.n AND cardinality(head) = depth THEN
+            depth := least(2 * (wanted + who.n), 2147483647);
+            head := ARRAY(
+                SELECT r FROM @extschema@._ranked(
+                    state, @extschema@._candidates(state, depth::integer, among, excluding, patterns), depth::integer
+                ) AS r
+            );
+        END IF;
+        -- In a select list, unnest stops when the limit is reached.
+        RETURN QUERY
+        SELECT (@extschema@._row(state, who, rank, (r).item_id, (r).title, (r).n, (r).bias, (r).lift)).*
+        FROM (
+            SELECT r, row_number() OVER () AS rank FROM (SELECT unnest(head) AS r) AS ordered
+            WHERE (r).item_id NOT IN (SELECT unnest(array_remove(who.rated, NULL)))
+            LIMIT wanted
+        ) AS listed;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@.recommend_all IS 'The list of every user who has a rating, user by user.';

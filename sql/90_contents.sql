@@ -1,0 +1,105 @@
+-- Users may keep objects of their own in this schema. The manifest tells ours from theirs.
+
+DO $$
+BEGIN
+    IF to_regproc(format('%I._manifest', @schema_name@)) IS NULL THEN
+        CREATE FUNCTION @extschema@._manifest() RETURNS text[] LANGUAGE sql STABLE RETURN '{}'::text[];
+    END IF;
+END
+$$;
+
+CREATE OR REPLACE VIEW @extschema@._contents AS
+WITH members AS (
+    SELECT d.classid, d.objid
+    FROM pg_catalog.pg_depend AS d
+    INNER JOIN pg_catalog.pg_namespace AS home ON d.refobjid = home.oid
+    WHERE d.refclassid = 'pg_namespace'::regclass AND d.deptype = 'n' AND home.nspname = @schema_name@
+),
+
+-- Indexes, triggers, policies and the like, which go silently with their table.
+attached AS (
+    SELECT d.classid, d.objid
+    FROM pg_catalog.pg_depend AS d
+    INNER JOIN members ON d.refclassid = members.classid AND d.refobjid = members.objid
+    WHERE d.deptype = 'a'
+),
+
+objects AS (
+    SELECT found.classid, found.objid, id.type, id.identity, id.type || ' ' || id.identity AS label
+    FROM (SELECT * FROM members UNION SELECT * FROM attached) AS found
+    CROSS JOIN LATERAL pg_catalog.pg_identify_object(found.classid, found.objid, 0) AS id
+    WHERE id.type NOT IN ('default value', 'table constraint', 'publication relation')
+)
+
+SELECT
+    objects.classid,
+    objects.objid,
+    objects.type,
+    objects.identity,
+    objects.label,
+    objects.label = any(@extschema@._manifest())
+    -- These come and go with the source.
+    OR objects.identity ~ '\._rating_of\(|^(_refuse_write|@trigger@_\w+) on ' AS ours
+FROM objects;
+
+COMMENT ON VIEW @extschema@._contents IS 'Every object in this schema or on its tables, and whether we made it.';
+
+CREATE OR REPLACE FUNCTION @extschema@._uninstall()
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    home oid := (SELECT oid FROM pg_namespace WHERE nspname = @schema_name@);
+    theirs text := (
+        SELECT string_agg(label, ', ') FROM @extschema@._contents AS addition
+        WHERE NOT ours AND EXISTS (
+            SELECT FROM pg_depend AS d
+            JOIN @extschema@._contents AS base ON (base.classid, base.objid) = (d.refclassid, d.refobjid)
+            WHERE (d.classid, d.objid) = (addition.classid, addition.objid) AND d.deptype = 'a' AND base.ours
+        )
+    );
+    drops text[] := ARRAY(
+        SELECT format('DROP %s %s', replace(type, 'composite ', ''), identity) FROM @extschema@._contents
+        WHERE ours AND type NOT IN ('index', 'trigger') ORDER BY objid DESC
+    );
+    blocked text[];
+    statement text;
+    dependents text;
+BEGIN
+    IF theirs IS NOT NULL THEN
+        RAISE EXCEPTION 'uninstalling would also drop: %', theirs
+            USING ERRCODE = 'dependent_objects_still_exist', HINT = 'Drop those first.';
+    END IF;
+    SET CONSTRAINTS @extschema@._fold_at_commit IMMEDIATE;
+    PERFORM @extschema@._unwatch();
+
+    -- Without CASCADE: drop what can be dropped, until nothing is left or nothing gives way.
+    WHILE drops <> '{}' LOOP
+        blocked := '{}';
+        FOREACH statement IN ARRAY drops LOOP
+            BEGIN
+                EXECUTE statement;
+            EXCEPTION WHEN dependent_objects_still_exist THEN
+                IF blocked = '{}' THEN
+                    GET STACKED DIAGNOSTICS dependents = PG_EXCEPTION_DETAIL;
+                END IF;
+                blocked := blocked || statement;
+            END;
+        END LOOP;
+        IF blocked = drops THEN
+            RAISE EXCEPTION 'other objects depend on the recommender: %', replace(dependents, E'\n', '; ')
+                USING ERRCODE = 'dependent_objects_still_exist', HINT = 'Drop or change those first.';
+        END IF;
+        drops := blocked;
+    END LOOP;
+
+    IF obj_description(home, 'pg_namespace') = 'A baseline_pg recommender.' AND NOT EXISTS (
+        SELECT FROM pg_depend WHERE refclassid = 'pg_namespace'::regclass AND refobjid = home
+    ) THEN
+        DROP SCHEMA @extschema@;
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._uninstall IS 'Drops all that we made, ratings included, or nothing.';

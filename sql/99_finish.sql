@@ -1,0 +1,18 @@
+DO $$
+DECLARE
+    -- Set by migrations/prepare.sql.
+    theirs text[] := current_setting('baseline_pg.theirs');
+    target text;
+BEGIN
+    -- A function rather than a table, so that a dump of the schema alone keeps it.
+    EXECUTE format(
+        'CREATE OR REPLACE FUNCTION @extschema@._manifest() RETURNS text[] LANGUAGE sql STABLE RETURN %L::text[]',
+        ARRAY(SELECT label FROM @extschema@._contents WHERE label <> ALL(theirs) ORDER BY label COLLATE "C")
+    );
+    COMMENT ON FUNCTION @extschema@._manifest IS 'The objects that were installed.';
+
+    FOR target IN SELECT p.target FROM @extschema@._privileges AS p LOOP
+        EXECUTE format('REVOKE ALL ON %s FROM PUBLIC', target);
+    END LOOP;
+END
+$$;
