@@ -66,7 +66,8 @@ def warn_of_oddities(work: Workspace, role: str) -> None:
             f"{listed([text for (text,) in damaged])}."
         )
     totals = work.run(f"""
-        SELECT DISTINCT id FROM {role}s WHERE is_total AND key IN (SELECT DISTINCT {role}_key FROM rated) LIMIT 9""")
+        SELECT DISTINCT id FROM {role}s
+        WHERE is_total AND key IN (SELECT DISTINCT {role}_key FROM rated) ORDER BY id LIMIT 9""")
     if totals:
         work.warnings.append(
             f"Some {role}s are named like totals, but have several rows and are loaded: "

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from statistics import median_low
 
 from baseline_pg.errors import InputError
 from baseline_pg.reading import rules
@@ -23,6 +24,7 @@ class Matrix:
         self._ids = self._id_columns(plan, options)
         self._title = plan.roles.get("title", [])
         self._names = self._rating_columns([n for n in plan.others if n not in self._ids], options)
+        self._warn_of_other_scales()
         self.columns = {self.row_role: " + ".join(map(table.label, self._ids)) or "row number"}
         self.columns[column_role] = "header"
         work.run(f"""
@@ -81,12 +83,32 @@ class Matrix:
         )
         if not names:
             raise InputError(f"No column holds ratings. {table.describe()} Name one with --rating.")
+        for n, name in names.items():
+            if not name and table.values(n):
+                raise InputError(
+                    f"Column {n + 1} has numbers but no name. Name it, or pass --ignore {n + 1}."
+                )
         for name, n in Counter(filter(None, names.values())).most_common(1):
             if n > 1:
                 raise InputError(
                     f"{shown(name)} heads {n} columns. Rename one, or give --ignore its position."
                 )
         return names
+
+    def _warn_of_other_scales(self) -> None:
+        """Point out columns, such as heights or sums, whose every number is far above most columns'."""
+        numbers = {
+            name: [float(cell) for cell in self._table.values(n) if rules.matches(rules.PLAIN_NUMBER, cell)]
+            for n, name in self._names.items()
+        }
+        usual = median_low([max(column) for column in numbers.values() if column] or [0])
+        if odd := [
+            name for name, column in numbers.items() if len(column) > 1 and min(column) > 3 * usual > 0
+        ]:
+            self._work.warnings.append(
+                f"Some columns have far higher numbers than the others: {listed(odd)}. "
+                "If they are not ratings, leave them out with --ignore."
+            )
 
     def _describes_row(self, column: int) -> bool:
         name = self._table.names[column]

@@ -131,9 +131,8 @@ class Ratings:
         work.run("CREATE TABLE repeats (user_key INTEGER, item_key INTEGER, n BIGINT)")
         for batch in self._batches:
             work.run(f"""
-                INSERT INTO repeats SELECT pair >> 32, pair & 2147483647, count(*) AS n
-                FROM (SELECT (user_key::BIGINT << 32) | item_key AS pair FROM rated WHERE {batch})
-                GROUP BY pair HAVING n > 1""")
+                INSERT INTO repeats SELECT user_key, item_key, count(*) AS n FROM rated
+                WHERE {batch} GROUP BY user_key, item_key HAVING n > 1""")
         [(n_repeats,)] = work.run("SELECT coalesce(sum(n - 1), 0) FROM repeats")
         doubt = f"The times {self._times.doubt}" if self._times.doubt else ""
         if doubt and not n_repeats:

@@ -11,6 +11,7 @@ from baseline_pg.reading.grid import LINE_BREAK, SEPARATOR, Grid, grid_line
 from baseline_pg.reading.options import ITEMS_IN_ROWS, USERS_IN_ROWS, Options
 from baseline_pg.reading.workspace import Workspace, listed
 
+_PLAIN = {str, int}
 _POINT_ZERO = re.compile(r"\.0+$")
 
 
@@ -57,7 +58,7 @@ def _lines(rows: Iterable[tuple[int, Any]]) -> Iterator[str]:
     for number, row in rows:
         if type(row) is not tuple and (isinstance(row, str | bytes) or not isinstance(row, Iterable)):
             raise InputError(f"Row {number} is a {type(row).__name__}, not a tuple or a dictionary.")
-        cells = [value if type(value) is str else _text(value) for value in row]
+        cells = [str(value) if type(value) in _PLAIN else _text(value) for value in row]
         whole = "".join(cells)
         if "\0" in whole or SEPARATOR in whole or LINE_BREAK in whole:
             raise InputError(f"There is a NUL or another control character in row {number}.")
@@ -68,8 +69,6 @@ def _lines(rows: Iterable[tuple[int, Any]]) -> Iterator[str]:
 
 def _text(value: Any) -> str:
     """Spell a value as a person would: a whole number has no point, even in a column of floats."""
-    if type(value) is int:
-        return str(value)
     if isinstance(value, float) and value == value:
         # Past 2**53 digits are lost already. The exponent shows that, and gets the id a warning.
         return str(int(value)) if value.is_integer() and abs(value) < 2**53 else repr(float(value))

@@ -81,7 +81,8 @@ UNNAMED = r"Unnamed: \d+|__index_level_\d+__"
 _STATISTIC = "(?:sub)?totals?|sum|averages?|avg|means?|median|count|std|stdev|overall|bias"
 _QUALIFIER = f"{_USER}|{_ITEM}|ratings?|score|grand|global|raw|row|column|col|of|per|by"
 TOTAL = (
-    rf"(?i)All|(?:(?:{_QUALIFIER}|{_STATISTIC})[ _.-]*)*(?:{_STATISTIC})(?:[ _.-]*(?:{_QUALIFIER}))*"
+    rf"(?i)All|(?:#|n|num|number)[ _.]+(?:of )?(?:ratings|rated|votes)"
+    rf"|(?:(?:{_QUALIFIER}|{_STATISTIC})[ _.-]*)*(?:{_STATISTIC})(?:[ _.-]*(?:{_QUALIFIER}))*"
     r"(?: ?\(.*[^0-9]\))?[:.]?"
 )
 

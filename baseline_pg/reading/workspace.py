@@ -98,3 +98,7 @@ def workspace() -> Iterator[Workspace]:
             yield Workspace(Path(folder), stack)
         except duckdb.Error as error:
             raise InputError(f"The source cannot be read: {str(error).splitlines()[0]}") from error
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # DuckDB's way of passing on Ctrl-C.
+                raise KeyboardInterrupt from None
+            raise

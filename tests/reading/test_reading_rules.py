@@ -216,3 +216,9 @@ def test_unreadable_time_is_a_bad_line():
 )
 def test_unusable_option_is_named(options):
     assert f"--{next(iter(options))}" in refusal(with_ratings(4), **options)
+
+
+def test_matrix_column_that_may_not_hold_ratings_is_pointed_out():
+    assert "'Height'" in read(text("Name,Dust,Rain,Height\nAna,5,3,170\nBo,2,1,180\n")).warnings[0]
+    assert "--ignore 4" in refusal(text("Name,Dust,Rain,\nAna,5,3,4\n"))
+    assert read(text("Name,Dust,Rain,Number of ratings\nAna,5,,1\nBo,,3,1\n")).ratings == TWO
