@@ -13,9 +13,9 @@ DEFAULT_SCHEMA = "baseline"
 ID_TYPES = ("text", "bigint", "uuid")
 PIN_SEARCH_PATH = "SET LOCAL search_path = pg_catalog, pg_temp;"
 
-# A wheel holds both folders inside the package, and a checkout beside it.
+# A wheel holds sql/, migrations/ and examples/ inside the package, and a checkout beside it.
 _PACKAGE = Path(__file__).parent
-_ROOT = _PACKAGE if (_PACKAGE / "sql").is_dir() else _PACKAGE.parent
+ROOT = _PACKAGE if (_PACKAGE / "sql").is_dir() else _PACKAGE.parent
 
 
 def quote_schema(name: str) -> str:
@@ -62,7 +62,7 @@ class Template:
 
 
 def _revision_files() -> list[Path]:
-    return sorted((_ROOT / "migrations" / "versions").glob("[0-9]*.py"))
+    return sorted((ROOT / "migrations" / "versions").glob("[0-9]*.py"))
 
 
 @cache
@@ -72,11 +72,11 @@ def version() -> str:
 
 
 def preparation() -> str:
-    return (_ROOT / "migrations" / "prepare.sql").read_text(encoding="utf-8")
+    return (ROOT / "migrations" / "prepare.sql").read_text(encoding="utf-8")
 
 
 def definitions() -> str:
-    return "\n".join(path.read_text(encoding="utf-8") for path in sorted((_ROOT / "sql").glob("*.sql")))
+    return "\n".join(path.read_text(encoding="utf-8") for path in sorted((ROOT / "sql").glob("*.sql")))
 
 
 def _revision_steps() -> str:
@@ -86,9 +86,7 @@ def _revision_steps() -> str:
         revision = runpy.run_path(str(path))
         statements: list[str] = []
         revision["upgrade"](run=statements.append)
-        steps.append(
-            f"IF coalesce(_installed, '') < '{revision['revision']}' THEN\n{''.join(statements)}\nEND IF;\n"
-        )
+        steps.append(f"IF coalesce(_installed, '') < '{revision['revision']}' THEN\n{''.join(statements)}\nEND IF;\n")
     return "".join(steps)
 
 

@@ -48,9 +48,7 @@ class Catalogue:
             complaint = table.ragged_message(line) if ragged else ids.complaint("item", target, cell, where)
             verdicts.settle_bad_lines(work, options, self.n_bad_lines, complaint)
         if n_valid > self.n_items:
-            work.warnings.append(
-                f"Rows that give way to a later one with their id: {n_valid - self.n_items:,}."
-            )
+            work.warnings.append(f"Rows that give way to a later one with their id: {n_valid - self.n_items:,}.")
         self.notes = tuple(f"In the catalogue: {note}" for note in work.notes)
         self.warnings = tuple(f"In the catalogue: {warning}" for warning in work.warnings)
 
@@ -68,9 +66,9 @@ def _is_header(head: list[Row]) -> bool:
     first, *rest = (row.cells for row in head)
     if rules.matches(rules.NUMBER, first[0]):
         return False
-    return any(
-        rules.rank("item", name) is not None or rules.simplified(name) in ("id", "name") for name in first
-    ) or (bool(rest) and all(rules.matches(rules.NUMBER, cells[0]) for cells in rest))
+    return any(rules.rank("item", name) is not None or rules.simplified(name) in ("id", "name") for name in first) or (
+        bool(rest) and all(rules.matches(rules.NUMBER, cells[0]) for cells in rest)
+    )
 
 
 def _id_and_title(work: Workspace, table: Table, number_rows: bool) -> tuple[int | None, int | None]:
@@ -109,9 +107,7 @@ def _entries(table: Table, item: int | None, title: int | None) -> Iterator[str]
     keys = {n: json.dumps(name, ensure_ascii=False) for name, n in names.items()}
     for number, row in enumerate(table.rows(), 1):
         cells = row.cells + [""] * len(table.names)
-        pairs = (
-            f"{key}: {as_json(n, cells[n])}" for n, key in keys.items() if cells[n] not in rules.NO_ATTRIBUTE
-        )
+        pairs = (f"{key}: {as_json(n, cells[n])}" for n, key in keys.items() if cells[n] not in rules.NO_ATTRIBUTE)
         yield grid_line(
             [
                 str(row.line),
@@ -130,10 +126,6 @@ def _column_kinds(table: Table) -> tuple[set[int], set[int]]:
         for n, cell in enumerate([] if table.is_ragged(row) else row.cells):
             if "|" in cell and rules.matches(rules.LIST, cell):
                 lists.add(n)
-            if (
-                n in numbers
-                and cell not in rules.NO_ATTRIBUTE
-                and not rules.matches(rules.PLAIN_NUMBER, cell)
-            ):
+            if n in numbers and cell not in rules.NO_ATTRIBUTE and not rules.matches(rules.PLAIN_NUMBER, cell):
                 numbers.remove(n)
     return lists, numbers

@@ -68,9 +68,7 @@ class Grid:
                         f"There are more than {rules.MAX_COLUMNS:,} columns on {self.unit} {line}. "
                         "Save the table with one rating a row."
                     )
-                cells = [
-                    cell and rules.clean(cell) for cell in text.replace(LINE_BREAK, "\n").split(SEPARATOR)
-                ]
+                cells = [cell and rules.clean(cell) for cell in text.replace(LINE_BREAK, "\n").split(SEPARATOR)]
                 if any(cells):
                     yield Row(line, cells)
 

@@ -54,9 +54,7 @@ def warn_of_oddities(work: Workspace, role: str) -> None:
         GROUP BY one ORDER BY one""")
     if alike:
         pairs = "; ".join(f"{shown(one)} and {shown(other)}" for one, other in alike)
-        work.warnings.append(
-            f"Some {role}s differ only in case, spacing, width or a period, and stay apart: {pairs}."
-        )
+        work.warnings.append(f"Some {role}s differ only in case, spacing, width or a period, and stay apart: {pairs}.")
     damaged = work.run(f"""
         SELECT id FROM {role}_ids WHERE regexp_full_match(id, {literal(rules.DAMAGED_ID)})
         ORDER BY id LIMIT 9""")

@@ -109,9 +109,7 @@ def _layout(table: Table, roles: dict[str, list[int]], free: list[int]) -> str:
         return ITEMS_IN_ROWS
     if has("user") or rules.is_form(table.names):
         return USERS_IN_ROWS
-    raise InputError(
-        f"The header does not tell how the ratings are laid out. {table.describe()} {_ASK_LAYOUT}"
-    )
+    raise InputError(f"The header does not tell how the ratings are laid out. {table.describe()} {_ASK_LAYOUT}")
 
 
 def _assume_positions(work: Workspace, table: Table, roles: dict[str, list[int]], free: list[int]) -> None:

@@ -62,8 +62,7 @@ class Matrix:
         numbers = [n for n in filled[:1] if rules.matches(rules.ROW_NUMBER, rules.simplified(table.names[n]))]
         if not text and not numbers:
             raise InputError(
-                f"No column names the {role}s. {table.describe()} "
-                f"Choose one with --{role}, or pass --number-rows."
+                f"No column names the {role}s. {table.describe()} Choose one with --{role}, or pass --number-rows."
             )
         return (text or numbers)[:1]
 
@@ -78,21 +77,15 @@ class Matrix:
         ):
             if labels := [table.label(n) for n in sorted(left_out) if table.names[n] or table.values(n)]:
                 remarks.append(f"Left out columns that {why}: {listed(labels)}.")
-        names = _without_question(
-            {n: table.names[n] for n in columns if n not in described and n not in words}
-        )
+        names = _without_question({n: table.names[n] for n in columns if n not in described and n not in words})
         if not names:
             raise InputError(f"No column holds ratings. {table.describe()} Name one with --rating.")
         for n, name in names.items():
             if not name and table.values(n):
-                raise InputError(
-                    f"Column {n + 1} has numbers but no name. Name it, or pass --ignore {n + 1}."
-                )
+                raise InputError(f"Column {n + 1} has numbers but no name. Name it, or pass --ignore {n + 1}.")
         for name, n in Counter(filter(None, names.values())).most_common(1):
             if n > 1:
-                raise InputError(
-                    f"{shown(name)} heads {n} columns. Rename one, or give --ignore its position."
-                )
+                raise InputError(f"{shown(name)} heads {n} columns. Rename one, or give --ignore its position.")
         return names
 
     def _warn_of_other_scales(self) -> None:
@@ -102,9 +95,7 @@ class Matrix:
             for n, name in self._names.items()
         }
         usual = median_low([max(column) for column in numbers.values() if column] or [0])
-        if odd := [
-            name for name, column in numbers.items() if len(column) > 1 and min(column) > 3 * usual > 0
-        ]:
+        if odd := [name for name, column in numbers.items() if len(column) > 1 and min(column) > 3 * usual > 0]:
             self._work.warnings.append(
                 f"Some columns have far higher numbers than the others: {listed(odd)}. "
                 "If they are not ratings, leave them out with --ignore."
@@ -163,10 +154,6 @@ class Matrix:
 
 def _without_question(names: dict[int, str]) -> dict[int, str]:
     """Shorten the headers of a form's grid, "Rate these [Dust]", where several share the question."""
-    parts = {
-        n: found
-        for n, name in names.items()
-        if (found := re.fullmatch(r"(?s)(.+?) \[(?!\d{4}\])(.+)\]", name))
-    }
+    parts = {n: found for n, name in names.items() if (found := re.fullmatch(r"(?s)(.+?) \[(?!\d{4}\])(.+)\]", name))}
     questions = Counter(found[1] for found in parts.values())
     return names | {n: rules.clean(found[2]) for n, found in parts.items() if questions[found[1]] > 1}

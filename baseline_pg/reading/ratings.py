@@ -141,9 +141,7 @@ class Ratings:
             return 0
         repeated = "judged SEMI JOIN repeats USING (user_key, item_key) WHERE verdict = 'rated'"
         if doubt or self._matrix:
-            [(line, user, item)] = work.run(
-                f"SELECT line, user_cell, item_cell FROM {repeated} ORDER BY line LIMIT 1"
-            )
+            [(line, user, item)] = work.run(f"SELECT line, user_cell, item_cell FROM {repeated} ORDER BY line LIMIT 1")
             raise InputError(
                 f"{shown(user)} rates {shown(item)} on {self._table.grid.unit} {line} and again. "
                 + (

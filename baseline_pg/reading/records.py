@@ -48,9 +48,7 @@ def from_pandas(work: Workspace, frame: Any, options: Options) -> Grid:
 def _values(rows: Iterable[Any], names: dict[Any, None]) -> Iterator[Iterable[Any]]:
     for number, row in enumerate(rows, 1):
         if not isinstance(row, Mapping) or not row.keys() <= names.keys():
-            raise InputError(
-                f"Row {number} is not a dictionary with row 1's keys: {listed([*map(str, names)])}."
-            )
+            raise InputError(f"Row {number} is not a dictionary with row 1's keys: {listed([*map(str, names)])}.")
         yield map(row.get, names)
 
 

@@ -42,10 +42,7 @@ class Table:
 
     def ragged_message(self, line: int) -> str:
         cells = next(self.grid.rows(line)).cells
-        return (
-            f"The table has {self.min_width} columns, but {self.grid.unit} {line} has {len(cells)}: "
-            f"{listed(cells)}."
-        )
+        return f"The table has {self.min_width} columns, but {self.grid.unit} {line} has {len(cells)}: {listed(cells)}."
 
     def find(self, option: str, column: Column) -> int:
         """Return the index of the column that an option gives by name or position."""

@@ -10,9 +10,7 @@ _BAD = ("ragged", "user", "item", "rating", "time")
 _ALL = ("rated", "unrated", "empty", "total", *_BAD)
 
 
-def judge(
-    work: Workspace, table: Table, options: Options, target: Target, time: times.Times
-) -> dict[str, int]:
+def judge(work: Workspace, table: Table, options: Options, target: Target, time: times.Times) -> dict[str, int]:
     """From `cells`, make the other relations, and count the rows of each verdict."""
     work.run("""
         CREATE TABLE spellings AS
@@ -51,9 +49,7 @@ def judge(
     return counts
 
 
-def count_bad_lines(
-    work: Workspace, table: Table, options: Options, target: Target, counts: dict[str, int]
-) -> int:
+def count_bad_lines(work: Workspace, table: Table, options: Options, target: Target, counts: dict[str, int]) -> int:
     """Refuse the source if it has bad lines, unless they are to be skipped."""
     if not counts.keys() & set(_BAD):
         return 0

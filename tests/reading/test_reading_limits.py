@@ -28,9 +28,7 @@ HOSTILE = {
     "binary": lambda: random.Random(1).randbytes(1 << 20),
     # Members of a gzip file are read as one stream: here, a line of 1 GB.
     "too long": lambda: gzip.compress(b"x" * (1 << 20)) * 1024,
-    "20,000 columns": lambda: (
-        b"user" + b"".join(b",i%d" % n for n in range(100_000)) + b"\nAna" + b",1" * 100_000
-    ),
+    "20,000 columns": lambda: b"user" + b"".join(b",i%d" % n for n in range(100_000)) + b"\nAna" + b",1" * 100_000,
 }
 
 

@@ -1,0 +1,3 @@
+from baseline_pg.cli import main
+
+main()

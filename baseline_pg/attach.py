@@ -1,0 +1,45 @@
+"""Attach an application's table, and detach it, without holding up its writers."""
+
+from baseline_pg import install
+from baseline_pg.database import Database
+from baseline_pg.errors import InputError
+
+# Only a first guess, to install with: the SQL function has the last word on types.
+_ID_TYPE = """
+    SELECT CASE WHEN t.typcategory = 'N' THEN 'bigint' WHEN t.typoutput = 'uuid_out'::regproc THEN 'uuid'
+        ELSE 'text' END
+    FROM pg_catalog.pg_attribute AS a JOIN pg_catalog.pg_type AS t ON t.oid = a.atttypid
+    WHERE a.attrelid = $1::regclass AND a.attname = $2"""
+
+
+def attach(
+    db: Database, source: str, user: str, item: str, rating: str, condition: str | None, live: bool
+) -> list[str]:
+    """Attach a table, installing first if need be, and return the server's advice."""
+    with db.notices() as advice, db.transaction():
+        if db.value("SELECT pg_catalog.to_regclass($1) IS NULL", [source]):
+            raise InputError(f"There is no table or view {source}. Write its name as SQL would.")
+        if installed := install.inspect(db):
+            installed.require_current(db.schema_name)
+        else:
+            found = (db.execute(_ID_TYPE, [source, column]) for column in (user, item))
+            install.install(db, *(rows[0][0] if rows else None for rows in found))
+        db.execute(
+            f"SELECT {db.schema}.begin_attach($1::regclass, $2, $3, $4, $5, $6)",
+            [source, user, item, rating, condition, live],
+        )
+    refresh(db)
+    return advice
+
+
+def detach(db: Database) -> bool:
+    with db.transaction():
+        was_attached: bool = db.value(f"SELECT {db.schema}._begin_detach()")
+    if was_attached:
+        refresh(db)
+    return was_attached
+
+
+def refresh(db: Database) -> None:
+    with db.transaction():
+        db.execute(f"SELECT {db.schema}.refresh()")

@@ -1,0 +1,49 @@
+"""The `baseline-pg` command. It parses and prints, and nothing else."""
+
+import logging
+import os
+import signal
+import sys
+
+import click
+
+from baseline_pg.cli import ask, demo, load, manage, serve
+from baseline_pg.cli.output import NoteHandler, note
+from baseline_pg.errors import Error
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="baseline-pg")
+def cli() -> None:
+    """A recommender that lives inside PostgreSQL.
+
+    \b
+    Examples:
+      baseline-pg demo
+      baseline-pg load ratings.csv
+      baseline-pg recommend Okan
+    """
+
+
+for module in (ask, demo, load, manage, serve):
+    for command in vars(module).values():
+        if isinstance(command, click.Command) and command is not serve.stop:
+            cli.add_command(command)
+
+
+def main() -> None:
+    logger = logging.getLogger("baseline_pg")
+    logger.addHandler(NoteHandler())
+    logger.setLevel(logging.INFO)
+    # A termination then cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        cli(prog_name="baseline-pg")
+    except (Error, OSError) as error:
+        note(f"Error: {error}")
+        sys.exit(1)
+    except Exception as error:
+        if os.environ.get("BASELINE_PG_DEBUG"):
+            raise
+        note(f"Error: unexpected {error!r}. Set BASELINE_PG_DEBUG=1 to see where.")
+        sys.exit(1)

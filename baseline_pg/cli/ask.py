@@ -1,0 +1,149 @@
+"""Commands that ask for lists, estimates and biases."""
+
+from dataclasses import asdict
+
+import click
+
+from baseline_pg import Recommender, rows
+from baseline_pg.cli import options, output
+
+_MOST_TABLE_ROWS = 10_000
+
+
+def _require_known(rec: Recommender, side: str, *ids: str) -> None:
+    from baseline_pg.names import require_known
+
+    for wanted in ids:
+        require_known(rec._db, side, wanted)
+
+
+@click.command()
+@click.argument("user", required=False)
+@click.option("-n", type=click.IntRange(min=0), default=10, show_default=True, help="Items in a list.")
+@click.option("--all", "list_all", is_flag=True, help="List every unrated item.")
+@click.option("--among", metavar="ITEM", multiple=True, help="Choose among these only. Repeatable.")
+@click.option("--excluding", metavar="ITEM", multiple=True, help="Leave this out. Repeatable.")
+@click.option("--matching", metavar="JSON", help="What an item's attributes must contain.")
+@options.allow_unknown
+@options.output_format
+@options.with_recommender
+def recommend(
+    rec: Recommender,
+    user: str | None,
+    n: int,
+    list_all: bool,
+    among: tuple[str, ...],
+    excluding: tuple[str, ...],
+    matching: str | None,
+    allow_unknown: bool,
+    output_format: str,
+) -> None:
+    """List the best items that USER has not rated; with no USER, everyone's.
+
+    \b
+    Examples:
+      baseline-pg recommend Okan -n 3
+      baseline-pg recommend 1 --matching '{"genres": "Comedy"}'
+      baseline-pg recommend -n 5 --format csv > lists.csv
+    """
+    filters = (None if list_all else n, among or None, excluding or None, matching)
+    if not allow_unknown:
+        _require_known(rec, "item", *among, *excluding)
+    if user is None:
+        with output.progress_bar("Listing"):
+            everyone = rec.recommend_all(*filters)
+        output.show(output_format, rows.Recommendation, everyone)
+        return
+    best = rec.recommend(user, *filters)
+    if not allow_unknown and not (best and best[0].n_user_ratings):
+        _require_known(rec, "user", user)
+    output.show(output_format, rows.Recommendation, best)
+    if not best:
+        output.note(f"No unrated item is left for {user}.")
+
+
+@click.command()
+@click.argument("user")
+@click.argument("item")
+@options.allow_unknown
+@options.output_format
+@options.with_recommender
+def predict(rec: Recommender, user: str, item: str, allow_unknown: bool, output_format: str) -> None:
+    """Estimate how USER would rate ITEM, and show the parts.
+
+    \b
+    Example:
+      baseline-pg predict Deniz 3
+    """
+    found = rec.explain(user, item)
+    for side, wanted, n_ratings in (
+        ("user", user, found.n_user_ratings),
+        ("item", item, found.n_item_ratings),
+    ):
+        if not allow_unknown and not n_ratings:
+            _require_known(rec, side, wanted)
+    output.show_one(output_format, asdict(found))
+
+
+@click.command()
+@click.argument("side", type=click.Choice(["users", "items"]))
+@options.output_format
+@options.with_recommender
+def biases(rec: Recommender, side: str, output_format: str) -> None:
+    """List users from lenient to harsh, or items from strong to weak.
+
+    \b
+    Example:
+      baseline-pg biases users
+    """
+    if side == "users":
+        output.show(output_format, rows.UserBias, rec.user_bias())
+    else:
+        output.show(output_format, rows.ItemBias, rec.item_bias())
+
+
+@click.command()
+@click.argument("user", required=False)
+@click.option("--matrix", "as_matrix", is_flag=True, help="Show a small data set as a grid.")
+@click.option("--limit", type=click.IntRange(min=0), help=f"At most so many rows. [table: {_MOST_TABLE_ROWS}]")
+@options.output_format
+@options.with_recommender
+def estimates(rec: Recommender, user: str | None, as_matrix: bool, limit: int | None, output_format: str) -> None:
+    """Estimate every missing rating, or those of USER.
+
+    \b
+    Examples:
+      baseline-pg estimates --matrix
+      baseline-pg estimates Deniz --format csv
+    """
+    if as_matrix:
+        if user is not None or limit is not None:
+            raise click.UsageError("--matrix shows everyone, so it takes neither USER nor --limit.")
+        show_matrix(rec, output_format)
+        return
+    if user is not None:
+        _require_known(rec, "user", user)
+    is_capped = limit is None and output_format == "table"
+    with output.progress_bar("Estimating"):
+        found = rec.estimates(user, _MOST_TABLE_ROWS if is_capped else limit)
+    if not is_capped:
+        output.show(output_format, rows.Estimate, found)
+        return
+    shown = list(found)
+    output.show(output_format, rows.Estimate, shown)
+    if len(shown) == _MOST_TABLE_ROWS:
+        output.note(f"Stopped at {_MOST_TABLE_ROWS:,} rows. For more, pass --limit or --format csv.")
+
+
+def show_matrix(rec: Recommender, output_format: str) -> None:
+    from baseline_pg.matrix import Cell, matrix
+
+    def shown(cell: Cell) -> float | str:
+        if output_format != "table":
+            return cell.value
+        return f"[{cell.value:.2f}]" if cell.is_estimate else f"{cell.value:g}"
+
+    items, grid = matrix(rec._db)
+    output.show_rows(output_format, ["user_id", *items], ([user, *map(shown, row)] for user, row in grid.items()))
+    if output_format == "table":
+        output.note("Estimates are in [brackets].")

@@ -1,0 +1,160 @@
+"""Commands that install, attach, configure and check a recommender."""
+
+import sys
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from baseline_pg import Recommender, install_sql, rows
+from baseline_pg.cli import options, output
+from baseline_pg.install import count_stored, inspect
+
+
+@click.command()
+@options.id_types
+@options.with_recommender
+def install(rec: Recommender, user_id_type: str | None, item_id_type: str | None) -> None:
+    """Install the recommender, or upgrade it. Harmless if it is up to date.
+
+    \b
+    Example:
+      baseline-pg install --dsn postgresql://localhost/shop --user-id-type bigint
+    """
+    rec.install(user_id_type, item_id_type)
+    output.note(f'Schema "{rec._db.schema_name}" is ready, at version {rec.model().version}.')
+
+
+@click.command()
+@click.option("--yes", "-y", is_flag=True, help="Drop stored ratings without asking.")
+@options.with_recommender
+def uninstall(rec: Recommender, yes: bool) -> None:
+    """Remove the recommender. An attached table and your own objects stay.
+
+    \b
+    Example:
+      baseline-pg uninstall --schema films
+    """
+    db = rec._database
+    if inspect(db) is None:
+        output.note(f'No recommender is installed in schema "{db.schema_name}".')
+        return
+    n_ratings, n_items = count_stored(db)
+    if not yes and (n_ratings or n_items):
+        question = f"Drop {n_ratings:,} ratings and {n_items:,} catalogue items (--yes skips this question)?"
+        yes = click.confirm(question, abort=True, err=True)
+    rec.uninstall(drop_ratings=yes)
+    output.note(f'Removed the recommender from schema "{db.schema_name}".')
+
+
+@click.command()
+@options.id_types
+@options.schema
+def sql(schema: str, user_id_type: str | None, item_id_type: str | None) -> None:
+    """Print one SQL statement that installs, or upgrades from any version.
+
+    \b
+    Example:
+      baseline-pg sql --user-id-type bigint --item-id-type bigint > db/install_baseline.sql
+    """
+    click.echo(install_sql(schema, user_id_type or "text", item_id_type or "text"), nl=False)
+
+
+@click.command()
+@options.output_format
+@options.with_recommender
+def status(rec: Recommender, output_format: str) -> None:
+    """Show the number of ratings, their mean, and the settings in force.
+
+    \b
+    Example:
+      baseline-pg status --format json
+    """
+    output.show_one(output_format, asdict(rec.global_mean()) | asdict(rec.model()))
+
+
+@click.command()
+@click.option("--scale-min", type=float, help="The lowest possible rating.")
+@click.option("--scale-max", type=float, help="The highest possible rating.")
+@click.option("--clip/--no-clip", default=None, help="Hold estimates within the scale.")
+@click.option("--rank-damping", type=float, help="How far lists distrust items with few ratings.")
+@click.option("--reset", metavar="NAME", multiple=True, help="Make a setting automatic again. Repeatable.")
+@options.output_format
+@options.with_recommender
+def configure(rec: Recommender, reset: tuple[str, ...], output_format: str, **settings: Any) -> None:
+    """Change settings, and show those in force.
+
+    \b
+    Examples:
+      baseline-pg configure --scale-min 1 --scale-max 5
+      baseline-pg configure --reset rank_damping
+    """
+    rec.configure(**settings, reset=[name.replace("-", "_") for name in reset])
+    output.show_one(output_format, asdict(rec.model()))
+
+
+@click.command()
+@click.argument("table")
+@click.option("--user", metavar="COLUMN", required=True)
+@click.option("--item", metavar="COLUMN", required=True)
+@click.option("--rating", metavar="COLUMN", required=True)
+@click.option("--condition", metavar="SQL", help="Which rows count.")
+@click.option("--live/--no-live", default=True, help="Follow writes with triggers, or only at each refresh.")
+@options.with_recommender
+def attach(rec: Recommender, table: str, user: str, item: str, rating: str, condition: str | None, live: bool) -> None:
+    """Read ratings from an application's TABLE, installing first if need be.
+
+    \b
+    Example:
+      baseline-pg attach reviews --user customer_id --item product_id --rating stars \\
+          --condition 'deleted_at IS NULL'
+    """
+    with output.progress_bar("Counting"):
+        advice = rec.attach(table, user, item, rating, condition, live)
+    output.note(f"Attached {table}, with {rec.global_mean().n_ratings:,} ratings.")
+    for text in advice:
+        output.note(f"Note: {text}")
+
+
+@click.command()
+@options.with_recommender
+def detach(rec: Recommender) -> None:
+    """Leave the attached table as it was found, and go back to the ratings table.
+
+    \b
+    Example:
+      baseline-pg detach
+    """
+    output.note("Detached." if rec.detach() else "No table is attached.")
+
+
+@click.command()
+@options.with_recommender
+def refresh(rec: Recommender) -> None:
+    """Bring the totals in line with the source, without blocking anyone.
+
+    \b
+    Example:
+      baseline-pg refresh
+    """
+    with output.progress_bar("Counting"):
+        rec.refresh()
+    output.note(f"Counted {rec.global_mean().n_ratings:,} ratings.")
+
+
+@click.command()
+@options.output_format
+@options.with_recommender
+def verify(rec: Recommender, output_format: str) -> None:
+    """List the items whose totals differ from the source, and fail if there are any.
+
+    \b
+    Example:
+      baseline-pg verify || baseline-pg refresh
+    """
+    with output.progress_bar("Counting"):
+        differences = rec.verify()
+    if differences or output_format != "table":
+        output.show(output_format, rows.Difference, differences)
+    output.note("The totals differ: run `baseline-pg refresh`." if differences else "The totals are right.")
+    sys.exit(bool(differences))

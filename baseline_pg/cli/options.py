@@ -1,0 +1,46 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import click
+
+from baseline_pg import Recommender
+from baseline_pg.script import DEFAULT_SCHEMA, ID_TYPES
+
+Command = Callable[..., None]
+
+dsn = click.option(
+    "--dsn",
+    metavar="DSN",
+    help="The database. Else DATABASE_URL, else the PG* variables, else the private server.",
+)
+schema = click.option("--schema", default=DEFAULT_SCHEMA, show_default=True, help="The recommender's schema.")
+output_format = click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["table", "csv", "json"]),
+    default="table",
+    show_default=True,
+)
+allow_unknown = click.option("--allow-unknown", is_flag=True, help="Answer for an id never seen, with bias 0.")
+
+
+def id_types(command: Command) -> Command:
+    for side in ("item", "user"):
+        command = click.option(f"--{side}-id-type", type=click.Choice(ID_TYPES), help="[default: text]")(command)
+    return command
+
+
+def with_recommender(command: Command) -> Command:
+    """Add --dsn and --schema, and pass the recommender that they name as the first argument."""
+
+    @dsn
+    @schema
+    @wraps(command)
+    def connected(dsn: str | None, schema: str, **arguments: Any) -> None:
+        with Recommender.connect(dsn, schema) as recommender:
+            command(recommender, **arguments)
+
+    return connected

@@ -1,0 +1,151 @@
+"""Print results to standard output and notes to standard error, with users' text kept as text."""
+
+import csv
+import json
+import logging
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+from datetime import datetime
+from decimal import Decimal
+from itertools import chain, islice
+from operator import attrgetter
+from typing import Any
+
+import click
+
+from baseline_pg.progress import Progress, silent
+
+# What a terminal would obey rather than show: controls, line breaks and changes of direction.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# What a spreadsheet would run as a formula. A plain signed number is none.
+_FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)(\s*[=+\-@]|[\t\r])")
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def note(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+class NoteHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+@contextmanager
+def progress_bar(step: str = "") -> Iterator[Progress]:
+    """Show how far long work has got, if a person is watching."""
+    if not sys.stderr.isatty():
+        yield silent
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns: list[str | progress.ProgressColumn] = [
+        "{task.description}",
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+    ]
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        bar.add_task(step, total=None)
+
+        def report(step: str, done: int = 0, total: int | None = None) -> None:
+            if step != bar.tasks[0].description:
+                bar.remove_task(bar.task_ids[0])
+                bar.add_task(step, total=total)
+            bar.update(bar.task_ids[0], completed=done)
+
+        yield report
+
+
+def show(output_format: str, row_type: Any, results: Iterable[Any]) -> None:
+    """Print dataclasses of one type."""
+    names = [field.name for field in fields(row_type)]
+    show_rows(output_format, names, map(attrgetter(*names), results))
+
+
+def show_one(output_format: str, record: dict[str, object]) -> None:
+    """Print one wide row: down the page as a table, and as any other row in the other formats."""
+    if output_format == "table":
+        show_table(None, [(name, _cell(value)) for name, value in record.items() if value is not None])
+    else:
+        show_rows(output_format, list(record), [tuple(record.values())])
+
+
+def show_rows(output_format: str, names: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    {"table": show_table, "csv": _show_csv, "json": _show_json}[output_format](names, rows)
+
+
+def show_table(names: Sequence[str] | None, rows: Iterable[Sequence[object]]) -> None:
+    """Print aligned columns. The first rows set the widths, so that a long result streams; nothing is cut."""
+    rest = iter(rows)
+    head = list(islice(rest, 1000))
+    columns = list(zip(*([names] if names else []), *head, strict=True))
+    widths = [max(_width(_cell(value)) for value in column) for column in columns]
+    to_right = [any(isinstance(value, int | float | Decimal) for value in column) for column in columns]
+
+    def line(row: Sequence[object]) -> str:
+        cells = []
+        for text, width, right in zip(map(_cell, row), widths, to_right, strict=True):
+            padding = " " * (width - _width(text))
+            cells.append(padding + text if right else text + padding)
+        return "  ".join(cells).rstrip()
+
+    if names:
+        click.secho(line(names), bold=True)
+        click.echo("  ".join("-" * width for width in widths))
+    sys.stdout.writelines(line(row) + "\n" for row in chain(head, rest))
+    sys.stdout.flush()
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{round(value, 6) + 0.0:.6f}"  # adding 0.0 takes the sign off a zero
+    if isinstance(value, datetime):
+        return value.isoformat(" ", "seconds")
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "" if value is None else printable(str(value))
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _show_csv(names: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    to_terminal = sys.stdout.isatty()
+
+    def inert(value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        text = "'" + value if _FORMULA.match(value) else value
+        return printable(text) if to_terminal else text
+
+    # With CRLF as the line end, a lone CR in a cell is quoted too.
+    csv.writer(sys.stdout).writerows(map(inert, row) for row in chain([names], rows))
+    sys.stdout.flush()
+
+
+def _show_json(names: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    def plain(value: object) -> object:
+        if isinstance(value, datetime):
+            return value.isoformat()
+        return float(value) if isinstance(value, Decimal) else str(value)
+
+    encode = json.JSONEncoder(default=plain).encode
+    sys.stdout.write("[")
+    sys.stdout.writelines(
+        (",\n " if n else "") + encode(dict(zip(names, row, strict=True))) for n, row in enumerate(rows)
+    )
+    sys.stdout.write("]\n")
+    sys.stdout.flush()

@@ -1,0 +1,156 @@
+"""Reach a database, and run statements in one schema without disturbing the connection."""
+
+import os
+import pickle
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+import psycopg
+from psycopg.pq import TransactionStatus
+from psycopg.rows import tuple_row
+
+from baseline_pg import errors
+from baseline_pg.script import quote_schema
+
+Row = tuple[Any, ...]
+
+_LIBPQ_VARIABLES = ("PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGUSER", "PGSERVICE")
+_ERRORS: dict[tuple[str, ...], type[errors.Error]] = {
+    ("08", "28", "57P"): errors.ServerError,
+    ("22", "23", "54000", "42703", "42704", "42804", "42809"): errors.InputError,
+    ("2BP01", "3F000", "42P06", "55000"): errors.SchemaError,
+}
+
+
+def named_dsn(dsn: str | None) -> str | None:
+    """Return the connection string that the caller or the environment names. None is the private server."""
+    if dsn := dsn or os.environ.get("DATABASE_URL"):
+        return re.sub(r"^(postgres(ql)?)\+\w+://", r"\1://", dsn)  # SQLAlchemy's URLs name a driver
+    return "" if any(map(os.environ.get, _LIBPQ_VARIABLES)) else None
+
+
+def resolve_dsn(dsn: str | None) -> str:
+    """Return the connection string to use, starting the private server if it comes to that."""
+    if (named := named_dsn(dsn)) is not None:
+        return named
+    from baseline_pg.server import PrivateServer
+
+    return PrivateServer().start()
+
+
+def connect(dsn: str | None) -> psycopg.Connection[Row]:
+    try:
+        # Prepared statements are session state, which a transaction pooler does not keep.
+        return psycopg.connect(resolve_dsn(dsn), autocommit=True, prepare_threshold=None, client_encoding="UTF8")
+    except psycopg.ProgrammingError:
+        # libpq's own message would repeat the string, password and all.
+        raise errors.InputError(
+            "The connection string is malformed. It looks like postgresql://user:password@host:5432/database."
+        ) from None
+    except psycopg.Error as error:
+        raise errors.ServerError(f"Cannot connect to PostgreSQL: {' '.join(str(error).split())}") from error
+
+
+def _translated(error: psycopg.Error) -> errors.Error:
+    message = error.diag.message_primary or str(error)
+    text = f"{message}. {error.diag.message_hint}" if error.diag.message_hint else message
+    code = error.sqlstate or ("22" if isinstance(error, psycopg.DataError) else "08")
+    kind = next((kind for codes, kind in _ERRORS.items() if code.startswith(codes)), errors.DatabaseError)
+    return kind(text)
+
+
+class Database:
+    """A connection and a schema. Statements take $1-style parameters, and name the schema as `db.schema`."""
+
+    def __init__(self, connection: psycopg.Connection[Any], schema: str) -> None:
+        self.connection = connection
+        self.schema_name = schema
+        self.schema = quote_schema(schema)
+
+    @property
+    def is_idle(self) -> bool:
+        return self.connection.pgconn.transaction_status == TransactionStatus.IDLE
+
+    @contextmanager
+    def transaction(self, isolation: str = "READ COMMITTED", *, rollback: bool = False) -> Iterator[None]:
+        """Run a block as a transaction of its own or, inside an open one, as a savepoint."""
+        is_own = self.is_idle
+        try:
+            with self.connection.transaction(force_rollback=rollback):
+                if is_own:
+                    self._cursor().execute(f"SET TRANSACTION ISOLATION LEVEL {isolation}", prepare=False)
+                yield
+        except psycopg.Error as error:
+            raise _translated(error) from error
+
+    def execute(self, query: str, parameters: Sequence[object] | None = None) -> list[Row]:
+        """Run a statement and return its rows. If it fails, an open transaction goes on unharmed."""
+        stands_alone = self.connection.autocommit and self.is_idle
+        try:
+            with nullcontext() if stands_alone else self.connection.transaction():
+                cursor = self._cursor().execute(query, parameters, prepare=False)
+                return cursor.fetchall() if cursor.rownumber is not None else []
+        except psycopg.Error as error:
+            raise _translated(error) from error
+        except UnicodeEncodeError as error:
+            raise errors.InputError(f"The database cannot store this text: {error}") from error
+
+    def value(self, query: str, parameters: Sequence[object] | None = None) -> Any:
+        return self.execute(query, parameters)[0][0]
+
+    def regclass(self, table: str) -> str:
+        """Return a table's name as the regclass type reads it, which is without the escapes of `schema`."""
+        return '"' + self.schema_name.replace('"', '""') + f'".{table}'
+
+    def may_read(self, table: str) -> bool:
+        return bool(self.value("SELECT pg_catalog.has_table_privilege($1, 'SELECT')", [self.regclass(table)]))
+
+    def stream(self, query: str, parameters: Sequence[object] | None = None) -> Iterator[Row]:
+        """Run a query now, and yield its rows without holding them in memory.
+
+        They wait in a temporary file, so that the caller's loop holds no transaction and may use the connection.
+        """
+        spool = tempfile.SpooledTemporaryFile(max_size=1 << 23)  # noqa: SIM115 (the iterator closes it)
+        n_batches = 0
+        cursor = psycopg.RawServerCursor(self.connection, "baseline_pg_rows", row_factory=tuple_row)
+        with self.transaction(), cursor:
+            cursor.execute(query, parameters, binary=True)
+            while batch := cursor.fetchmany(20_000):
+                pickle.dump(batch, spool)
+                n_batches += 1
+        spool.seek(0)
+
+        def rows() -> Iterator[Row]:
+            with spool:
+                for _ in range(n_batches):
+                    yield from pickle.load(spool)
+
+        return rows()
+
+    def copy_in(self, target: str, chunks: Iterable[bytes]) -> None:
+        """Send UTF-8 CSV to `table (columns)`. Call it inside `transaction`."""
+        statement = f"COPY {target} FROM STDIN (FORMAT csv, ENCODING 'UTF8')"
+        with self._cursor().copy(statement) as copy:
+            for chunk in chunks:
+                copy.write(chunk)
+
+    @contextmanager
+    def notices(self) -> Iterator[list[str]]:
+        """Collect the notices and warnings that the server sends during a block."""
+        heard: list[str] = []
+
+        def listen(notice: psycopg.errors.Diagnostic) -> None:
+            heard.append(notice.message_primary or "")
+
+        self.connection.add_notice_handler(listen)
+        try:
+            yield heard
+        finally:
+            self.connection.remove_notice_handler(listen)
+
+    def _cursor(self) -> psycopg.RawCursor[Row]:
+        # Not connection.cursor(): the caller may have chosen other kinds of cursor and row.
+        return psycopg.RawCursor(self.connection, row_factory=tuple_row)

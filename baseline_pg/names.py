@@ -1,0 +1,28 @@
+"""Tell a typo from an id that the database knows."""
+
+from difflib import get_close_matches
+
+from baseline_pg.database import Database
+from baseline_pg.errors import InputError
+
+_MOST_COMPARED = 100_000
+
+
+def require_known(db: Database, side: str, wanted: str) -> None:
+    """Raise InputError, with the nearest name, unless the user or item has been seen."""
+    places = [f"{side}_bias"]
+    # A catalogue entry or a NULL rating makes an id known too, but a reader may not look there.
+    tables = ["items", "ratings"] if side == "item" else ["ratings"]
+    places += [table for table in tables if db.may_read(table)]
+    if any(db.execute(f"SELECT 1 FROM {db.schema}.{place} WHERE {side}_id = $1 LIMIT 1", [wanted]) for place in places):
+        return
+
+    title = "title" if side == "item" else "NULL::text"
+    labels = {}
+    for known, name in db.execute(
+        f"SELECT {side}_id::text, {title} FROM {db.schema}.{side}_bias LIMIT {_MOST_COMPARED}"
+    ):
+        labels[known.casefold()] = labels[(name or known).casefold()] = f'"{known}"' + (f" ({name})" if name else "")
+    nearest = get_close_matches(wanted.casefold(), labels, n=1, cutoff=0.5)
+    advice = f" Did you mean {labels[nearest[0]]}?" if nearest else "" if labels else " There are no ratings yet."
+    raise InputError(f'There is no {side} "{wanted}".{advice} Pass --allow-unknown to treat it as new.')

@@ -1,0 +1,254 @@
+"""The Python face of one recommender. Every figure is worked out in SQL."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import fields
+from functools import cache
+from itertools import starmap
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import psycopg
+
+from baseline_pg import attach, database, install, rows
+from baseline_pg.arguments import as_id, as_ids, as_json, as_number
+from baseline_pg.errors import InputError, SchemaError
+from baseline_pg.install import Installation
+from baseline_pg.progress import Progress, silent
+from baseline_pg.rows import Id
+from baseline_pg.script import DEFAULT_SCHEMA
+
+if TYPE_CHECKING:
+    from baseline_pg.reading.sources import Source
+
+_T = TypeVar("_T")
+Ids = Iterable[Id] | None
+Matching = Mapping[str, object] | str | None
+
+
+@cache
+def _columns(row_type: Any) -> str:
+    return ", ".join(field.name for field in fields(row_type))
+
+
+def _filters(n: int | None, among: Ids, excluding: Ids, matching: Matching) -> list[object]:
+    return [as_number(n), as_ids(among), as_ids(excluding), as_json(matching)]
+
+
+class Recommender:
+    """One schema of one database.
+
+    On a caller's connection, each call is a savepoint in the open transaction or, if none is open, a
+    transaction of its own.
+    """
+
+    def __init__(self, connection: psycopg.Connection[Any], schema: str = DEFAULT_SCHEMA) -> None:
+        if not isinstance(connection, psycopg.Connection):
+            raise InputError("Recommender takes a psycopg 3 connection. For a DSN, use Recommender.connect.")
+        self._database = database.Database(connection, schema)
+        self._owns_connection = False
+        self._installs_itself = False
+        self._is_checked = False
+
+    @classmethod
+    def connect(cls, dsn: str | None = None, schema: str = DEFAULT_SCHEMA) -> Recommender:
+        """Connect to `dsn`, else DATABASE_URL, else libpq's PG* variables, else the private server."""
+        recommender = cls(database.connect(dsn), schema)
+        recommender._owns_connection = True
+        recommender._installs_itself = database.named_dsn(dsn) is None
+        return recommender
+
+    def close(self) -> None:
+        """Close the connection, if `connect` opened it."""
+        if self._owns_connection:
+            self.connection.close()
+
+    def __enter__(self) -> Recommender:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def connection(self) -> psycopg.Connection[Any]:
+        return self._database.connection
+
+    # Setting up
+
+    def install(self, user_id_type: str | None = None, item_id_type: str | None = None) -> None:
+        """Install or upgrade. An id type is text (the default), bigint or uuid."""
+        install.install(self._database, user_id_type, item_id_type)
+
+    def uninstall(self, *, drop_ratings: bool = False) -> None:
+        """Remove the recommender. Stored ratings stop that unless `drop_ratings` is set."""
+        install.uninstall(self._database, drop_ratings)
+        self._is_checked = False
+
+    def configure(
+        self,
+        scale_min: float | None = None,
+        scale_max: float | None = None,
+        clip: bool | None = None,
+        rank_damping: float | None = None,
+        reset: Sequence[str] | None = None,
+    ) -> None:
+        """Set the settings given, and make those named in `reset` automatic again."""
+        names = [reset] if isinstance(reset, str) else as_ids(reset)
+        self._call("configure", as_number(scale_min), as_number(scale_max), clip, as_number(rank_damping), names)
+
+    def grant_access(self, role: str, level: str = "read") -> None:
+        """Let a role use the views and queries or, with "write", also the ratings and items tables."""
+        self._call("grant_access", role, level)
+
+    def attach(
+        self,
+        source: str,
+        user_column: str,
+        item_column: str,
+        rating_column: str,
+        condition: str | None = None,
+        live: bool = True,
+    ) -> list[str]:
+        """Read an application's table, installing first if need be. Return advice, such as an index to add."""
+        return attach.attach(self._database, source, user_column, item_column, rating_column, condition, live)
+
+    def detach(self) -> bool:
+        """Go back to the ratings table, and return whether another was attached."""
+        return attach.detach(self._db)
+
+    def refresh(self) -> None:
+        """Bring the totals in line with the source."""
+        attach.refresh(self._db)
+
+    def verify(self) -> list[rows.Difference]:
+        """Return the items whose totals differ from the source. None is healthy."""
+        return self._select(rows.Difference, "verify()")
+
+    # Writing
+
+    def load(
+        self,
+        source: Source | None = None,
+        items: Source | None = None,
+        *,
+        replace: bool = False,
+        dry_run: bool = False,
+        progress: Progress = silent,
+        **options: Any,
+    ) -> rows.LoadReport:
+        """Load a file, a data frame or rows, and a catalogue: all of it, or nothing. See docs/loading.md."""
+        from baseline_pg.load import load
+        from baseline_pg.reading.options import Options
+
+        return load(
+            self._database,
+            self._installation(),
+            source,
+            items,
+            Options(**options),
+            replace_all=replace,
+            dry_run=dry_run,
+            progress=progress,
+        )
+
+    def rate(self, user_id: Id, item_id: Id, rating: float | None) -> None:
+        """Store or replace one rating. None takes it back."""
+        db, pair = self._db, [as_id(user_id), as_id(item_id)]
+        if rating is None:
+            db.execute(f"DELETE FROM {db.schema}.ratings WHERE user_id = $1 AND item_id = $2", pair)
+            return
+        db.execute(
+            f"""INSERT INTO {db.schema}.ratings (user_id, item_id, rating) VALUES ($1, $2, $3)
+            ON CONFLICT (user_id, item_id) DO UPDATE SET rating = excluded.rating, rated_at = excluded.rated_at""",
+            [*pair, as_number(rating)],
+        )
+
+    # Asking
+
+    def recommend(
+        self,
+        user_id: Id,
+        n: int | None = 10,
+        among: Ids = None,
+        excluding: Ids = None,
+        matching: Matching = None,
+    ) -> list[rows.Recommendation]:
+        """Return the best `n` items that the user has not rated; with None, all of them."""
+        arguments = [as_id(user_id), *_filters(n, among, excluding, matching)]
+        return self._select(rows.Recommendation, "recommend($1, $2, $3, $4, $5)", arguments)
+
+    def recommend_all(
+        self, n: int | None = 10, among: Ids = None, excluding: Ids = None, matching: Matching = None
+    ) -> Iterator[rows.Recommendation]:
+        """Yield the list of every user who has a rating."""
+        arguments = _filters(n, among, excluding, matching)
+        return self._stream(rows.Recommendation, "recommend_all($1, $2, $3, $4)", arguments)
+
+    def predict(self, user_id: Id, item_id: Id) -> float | None:
+        """Return the estimated rating, or None while there are no ratings."""
+        estimate: float | None = self._call("predict", as_id(user_id), as_id(item_id))
+        return estimate
+
+    def explain(self, user_id: Id, item_id: Id) -> rows.Explanation:
+        """Return the estimated rating with its parts."""
+        return self._select(rows.Explanation, "explain($1, $2)", [as_id(user_id), as_id(item_id)])[0]
+
+    def global_mean(self) -> rows.GlobalMean:
+        return self._select(rows.GlobalMean, "global_mean")[0]
+
+    def user_bias(self, user_id: Id | None = None) -> list[rows.UserBias]:
+        """Return every user's row, most lenient first, or one user's."""
+        if user_id is None:
+            return self._select(rows.UserBias, "user_bias ORDER BY user_bias DESC, user_id")
+        return self._select(rows.UserBias, "user_bias WHERE user_id = $1", [as_id(user_id)])
+
+    def item_bias(self, item_id: Id | None = None) -> list[rows.ItemBias]:
+        """Return every rated item's row, strongest first, or one item's."""
+        if item_id is None:
+            return self._select(rows.ItemBias, "item_bias ORDER BY item_bias DESC, n_ratings DESC, item_id")
+        return self._select(rows.ItemBias, "item_bias WHERE item_id = $1", [as_id(item_id)])
+
+    def estimates(self, user_id: Id | None = None, limit: int | None = None) -> Iterator[rows.Estimate]:
+        """Yield the estimate of every missing rating, or of one user's, in no particular order."""
+        if user_id is None:
+            return self._stream(rows.Estimate, "estimates LIMIT $1", [limit])
+        return self._stream(rows.Estimate, "estimates WHERE user_id = $1 LIMIT $2", [as_id(user_id), limit])
+
+    def model(self) -> rows.Model:
+        """Return the method, settings and source in force."""
+        return self._select(rows.Model, "model")[0]
+
+    # The way to the SQL
+
+    def _installation(self) -> Installation:
+        schema = self._database.schema_name
+        installed = install.inspect(self._database)
+        if installed is None and self._installs_itself:
+            self.install()
+            logging.getLogger("baseline_pg").info('Installed the recommender in schema "%s".', schema)
+            installed = install.inspect(self._database)
+        if installed is None:
+            raise SchemaError(f'No recommender is installed in schema "{schema}". Run `baseline-pg install`.')
+        installed.require_current(schema)
+        return installed
+
+    @property
+    def _db(self) -> database.Database:
+        """The database, once its schema is known to be of this package's version."""
+        if not self._is_checked:
+            self._installation()
+            self._is_checked = True
+        return self._database
+
+    def _call(self, function: str, *arguments: object) -> Any:
+        places = ", ".join(f"${n + 1}" for n in range(len(arguments)))
+        return self._db.value(f"SELECT {self._db.schema}.{function}({places})", arguments)
+
+    def _select(self, row_type: Callable[..., _T], source: str, arguments: Sequence[object] = ()) -> list[_T]:
+        query = f"SELECT {_columns(row_type)} FROM {self._db.schema}.{source}"
+        return list(starmap(row_type, self._db.execute(query, arguments)))
+
+    def _stream(self, row_type: Callable[..., _T], source: str, arguments: Sequence[object]) -> Iterator[_T]:
+        query = f"SELECT {_columns(row_type)} FROM {self._db.schema}.{source}"
+        return starmap(row_type, self._db.stream(query, arguments))

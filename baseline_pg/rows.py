@@ -1,0 +1,114 @@
+"""What queries return: frozen dataclasses with the SQL columns as fields."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
+from uuid import UUID
+
+Id = str | int | UUID
+
+
+@dataclass(frozen=True)
+class GlobalMean:
+    global_mean: float | None
+    n_ratings: int
+
+
+@dataclass(frozen=True)
+class UserBias:
+    user_id: Id
+    n_ratings: int
+    user_mean: float
+    user_bias: float
+
+
+@dataclass(frozen=True)
+class ItemBias:
+    item_id: Id
+    title: str | None
+    n_ratings: int
+    item_mean: float
+    item_bias: float
+
+
+@dataclass(frozen=True)
+class Estimate:
+    user_id: Id
+    item_id: Id
+    title: str | None
+    global_mean: float | None
+    user_bias: float
+    item_bias: float
+    unclipped: float | None
+    predicted_rating: float | None
+
+
+@dataclass(frozen=True)
+class Explanation(Estimate):
+    n_user_ratings: int
+    n_item_ratings: int
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    user_id: Id | None
+    rank: int
+    item_id: Id
+    title: str | None
+    predicted_rating: float
+    score: float
+    n_user_ratings: int
+    n_item_ratings: int
+    because: Id | None
+
+
+@dataclass(frozen=True)
+class Model:
+    method: str
+    user_penalty: float | None
+    item_penalty: float | None
+    scale_min: float | None
+    scale_max: float | None
+    clip: bool
+    rank_damping: float
+    source: str
+    live: bool
+    refreshed_at: datetime | None
+    fitted_at: datetime | None
+    personalized_at: datetime | None
+    version: str
+
+
+@dataclass(frozen=True)
+class Difference:
+    """An item whose totals differ from the source; with no item, the overall total."""
+
+    item_id: Id | None
+    stored_n: int
+    source_n: int
+    stored_total: Decimal
+    source_total: Decimal
+
+
+@dataclass(frozen=True)
+class LoadReport:
+    """How a source was read, and what loading it did or, in a dry run, would do."""
+
+    layout: str | None = None
+    columns: dict[str, str] = field(default_factory=dict)
+    n_ratings: int = 0
+    n_added: int = 0
+    n_updated: int = 0
+    n_unchanged: int = 0
+    n_removed: int = 0
+    n_unrated: int = 0
+    n_repeats: int = 0
+    n_bad_lines: int = 0
+    n_users: int = 0
+    n_items: int = 0
+    n_catalogue_items: int = 0
+    lowest: float | None = None
+    highest: float | None = None
+    dry_run: bool = False
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
