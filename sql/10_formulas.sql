@@ -28,6 +28,13 @@ RETURN @extschema@._shrink(mean - other_side - global_mean, n, penalty);
 COMMENT ON FUNCTION @extschema@._bias IS
 'The bias of a user, given the mean bias of the items rated, or the reverse. Under means, that and penalty are 0.';
 
+CREATE OR REPLACE FUNCTION @extschema@._damping(configured double precision, is_large boolean)
+RETURNS double precision
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN coalesce(configured, CASE WHEN is_large THEN 25 ELSE 0 END);
+
+COMMENT ON FUNCTION @extschema@._damping IS 'The rank_damping in force.';
+
 CREATE OR REPLACE FUNCTION @extschema@._estimate(
     global_mean double precision, user_bias double precision, item_bias double precision
 )

@@ -5,31 +5,12 @@ RETURNS void
 LANGUAGE sql
 SET search_path = pg_catalog, pg_temp
 AS $$
-    INSERT INTO @extschema@._settings SELECT 1 WHERE NOT EXISTS (SELECT FROM @extschema@._settings);
-    INSERT INTO @extschema@._slots SELECT generate_series(0, 16) EXCEPT SELECT slot FROM @extschema@._slots;
+    INSERT INTO @extschema@._control SELECT 1 WHERE NOT EXISTS (SELECT FROM @extschema@._control);
 $$;
 
-COMMENT ON FUNCTION @extschema@._seed IS 'Adds the fixed rows, which a restore of the schema alone leaves out.';
+COMMENT ON FUNCTION @extschema@._seed IS 'Adds the control row, which a restore of the schema alone leaves out.';
 
 DO $$ BEGIN PERFORM @extschema@._seed(); END $$;
-
-CREATE OR REPLACE VIEW @extschema@._overall AS
-SELECT
-    coalesce(sum(part.n), 0)::bigint AS n,
-    coalesce(sum(part.total), 0) AS total,
-    min(part.low) AS low,
-    max(part.high) AS high,
-    coalesce(bool_or(part.pending), false) AS has_pending
-FROM (
-    -- The conditions are always true. They open the way to the indexes, which pass over dead rows.
-    SELECT n, total, low, high, false AS pending FROM @extschema@._slots
-    WHERE slot >= 0
-    UNION ALL
-    SELECT n, total, low, high, true AS pending FROM @extschema@._pending
-    WHERE written_at > '-infinity'
-) AS part;
-
-COMMENT ON VIEW @extschema@._overall IS 'One row: the count, sum and range of all ratings.';
 
 CREATE OR REPLACE FUNCTION @extschema@._not_counted()
 RETURNS double precision
@@ -47,32 +28,43 @@ COMMENT ON FUNCTION @extschema@._not_counted IS 'Stands in for the mean between 
 CREATE OR REPLACE VIEW @extschema@._state AS
 SELECT
     overall.n,
+    overall.total,
     CASE
-        WHEN settings.uncounted THEN @extschema@._not_counted()
+        WHEN control.uncounted THEN @extschema@._not_counted()
         ELSE @extschema@._mean(overall.total, overall.n)
     END AS mean,
     overall.low,
     overall.high,
     CASE
-        WHEN settings.clip IS NOT false
-            THEN coalesce(settings.scale_min, CASE WHEN coalesce(settings.clip, size.large) THEN overall.low END)
+        WHEN control.clip IS NOT false
+            THEN coalesce(control.scale_min, CASE WHEN coalesce(control.clip, size.large) THEN overall.low END)
     END AS clip_low,
     CASE
-        WHEN settings.clip IS NOT false
-            THEN coalesce(settings.scale_max, CASE WHEN coalesce(settings.clip, size.large) THEN overall.high END)
+        WHEN control.clip IS NOT false
+            THEN coalesce(control.scale_max, CASE WHEN coalesce(control.clip, size.large) THEN overall.high END)
     END AS clip_high,
-    coalesce(settings.rank_damping, CASE WHEN size.large THEN stored.damping ELSE 0 END) AS damping,
-    stored.damping AS stored_damping,
-    greatest(settings.anchor, settings.old_anchor) AS highest_anchor,
-    coalesce(settings.user_penalty, 0) AS user_penalty,
-    coalesce(settings.item_penalty, 0) AS item_penalty,
-    settings.fitted_at IS NOT null AS fitted,
-    settings.personalized_at IS NOT null AS personalized,
-    overall.has_pending
-FROM @extschema@._overall AS overall
-LEFT JOIN @extschema@._settings AS settings ON settings.id = 1
-CROSS JOIN LATERAL (SELECT overall.n >= 1000 AS large) AS size
-CROSS JOIN LATERAL (SELECT coalesce(settings.rank_damping, 25) AS damping) AS stored;
+    @extschema@._damping(control.rank_damping, size.large) AS damping,
+    size.large OR control.rank_damping IS NOT null AS is_ordered,
+    greatest(control.anchor, control.old_anchor) AS highest_anchor,
+    coalesce(control.user_penalty, 0) AS user_penalty,
+    coalesce(control.item_penalty, 0) AS item_penalty,
+    control.fitted_at IS NOT null AS fitted,
+    control.personalized_at IS NOT null AS personalized,
+    pending.n IS NOT null AS has_pending
+FROM (
+    SELECT sum(n)::bigint AS n, sum(total) AS total, min(low) AS low, max(high) AS high FROM @extschema@._pending
+    -- Always true, but it opens the way to the index, which passes over dead rows.
+    WHERE written_at > '-infinity'
+) AS pending
+LEFT JOIN @extschema@._control AS control ON control.id = 1
+CROSS JOIN LATERAL (
+    SELECT
+        coalesce(control.n, 0) + coalesce(pending.n, 0) AS n,
+        coalesce(control.total, 0) + coalesce(pending.total, 0) AS total,
+        least(control.low, pending.low) AS low,
+        greatest(control.high, pending.high) AS high
+) AS overall
+CROSS JOIN LATERAL (SELECT overall.n >= 1000 AS large) AS size;
 
 COMMENT ON VIEW @extschema@._state IS 'One row: the global mean and the settings in force.';
 
@@ -99,9 +91,8 @@ SELECT
     change.item_id,
     sum(change.n)::bigint AS n,
     sum(change.total) AS total
-FROM @extschema@._pending AS pending
-CROSS JOIN LATERAL unnest(pending.changes) AS change
-WHERE pending.written_at > '-infinity'
+FROM (SELECT (unnest(changes)).* FROM @extschema@._pending WHERE written_at > '-infinity') AS change
+WHERE change.item_id IS NOT null
 GROUP BY change.item_id;
 
 COMMENT ON VIEW @extschema@._changes IS 'The pending change to each item.';
@@ -112,14 +103,15 @@ SELECT
     merged.n,
     merged.total,
     @extschema@._mean(merged.total, merged.n) AS mean,
-    coalesce((SELECT f.rater_bias FROM @extschema@._fitted AS f WHERE f.item_id = change.item_id), 0) AS rater_bias
+    coalesce(stored.rater_bias, 0) AS rater_bias
 FROM @extschema@._changes AS change
+-- OFFSET keeps this a lookup for each item, however small the table was when the plan was made.
+LEFT JOIN LATERAL (
+    SELECT t.n, t.total, t.rater_bias FROM @extschema@._totals AS t
+    WHERE t.item_id = change.item_id OFFSET 0
+) AS stored ON true
 CROSS JOIN LATERAL (
-    SELECT
-        change.n + coalesce(max(stored.n), 0) AS n,
-        change.total + coalesce(max(stored.total), 0) AS total
-    FROM @extschema@._totals AS stored
-    WHERE stored.item_id = change.item_id
+    SELECT change.n + coalesce(stored.n, 0) AS n, change.total + coalesce(stored.total, 0) AS total
 ) AS merged;
 
 COMMENT ON VIEW @extschema@._changed_items IS 'The current figures of the items with a pending change.';
@@ -143,8 +135,8 @@ SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT jsonb_build_object(
         'version', '@version@', 'user_id_type', '@user_id@', 'item_id_type', '@item_id@',
-        'scale_min', (SELECT scale_min FROM @extschema@._settings),
-        'scale_max', (SELECT scale_max FROM @extschema@._settings)
+        'scale_min', (SELECT scale_min FROM @extschema@._control),
+        'scale_max', (SELECT scale_max FROM @extschema@._control)
     );
 $$;
 

@@ -1,68 +1,30 @@
--- Folding moves pending changes into the totals, and keeps the items in order. It never waits for a writer.
+-- Folding moves pending changes into the totals, and keeps the items in order. One transaction folds at a time.
 
-CREATE OR REPLACE FUNCTION @extschema@._place(INOUT item @extschema@._totals)
-LANGUAGE plpgsql IMMUTABLE
-SET search_path = pg_catalog, pg_temp
+CREATE OR REPLACE FUNCTION @extschema@._placed(
+    item_id @item_id@, n bigint, total numeric, rater_bias double precision, control @extschema@._control
+)
+RETURNS SETOF @extschema@._totals
+LANGUAGE sql IMMUTABLE
 AS $$
-BEGIN
-    item.mean := @extschema@._mean(item.total, item.n);
-    item.n_bound := item.n;
-    IF item.n <= 0 THEN
-        item.bound := NULL;
-        RETURN;
-    END IF;
-    item.bound := @extschema@._shrink(
-        @extschema@._bias(item.mean, item.anchor, item.rater_bias, item.n, item.penalty), item.n, item.damping
-    );
-    -- Rounded, the place of a much-rated item seldom changes, so most writes leave the index alone.
+    -- Rounded, the place of a much-rated item seldom changes, so most folds leave the index alone.
     -- Exact, the places of little-rated items show the scan which of them tie.
-    IF item.n >= 64 THEN
-        item.bound := @extschema@._round_up(item.bound, 6);
-        item.n_bound := @extschema@._round_up(item.n, 3);
-    END IF;
-END
+    SELECT
+        n, mean, rater_bias,
+        CASE WHEN n >= 64 THEN @extschema@._round_up(lift, 6) WHEN n > 0 THEN lift END,
+        CASE WHEN n >= 64 THEN @extschema@._round_up(n, 3) ELSE n END,
+        (control).anchor, item_id, total
+    FROM (
+        SELECT mean, @extschema@._shrink(
+            @extschema@._bias(mean, (control).anchor, rater_bias, n, coalesce((control).item_penalty, 0)),
+            n, @extschema@._damping((control).rank_damping, is_large => true)
+        ) AS lift
+        FROM (SELECT @extschema@._mean(total, n) AS mean OFFSET 0) AS divided
+        OFFSET 0
+    ) AS once;
 $$;
 
-COMMENT ON FUNCTION @extschema@._place IS
-'Fills in an item''s mean, and upper bounds on its count and on its part of the score at the anchor.';
-
-CREATE OR REPLACE FUNCTION @extschema@._sweep(budget bigint)
-RETURNS @item_id@[]
-LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    settings @extschema@._settings := (SELECT s FROM @extschema@._settings AS s WHERE id = 1);
-    mean double precision := (SELECT @extschema@._mean(total, n) FROM @extschema@._overall);
-    best double precision := (SELECT max(bound) FROM @extschema@._totals);
-    swept @item_id@[];
-BEGIN
-    -- A list scans past its last hit by as much as the mean has drifted. A small write lets a sweep finish first.
-    IF abs(mean - settings.anchor) > 0.004 * coalesce(best, 0) AND mean <> settings.anchor
-        AND (settings.old_anchor IS NULL OR budget > 1000)
-    THEN
-        UPDATE @extschema@._settings SET old_anchor = greatest(old_anchor, anchor), anchor = mean, swept_to = NULL
-        WHERE id = 1 RETURNING * INTO settings;
-    END IF;
-
-    IF settings.old_anchor IS NULL THEN
-        RETURN '{}';
-    ELSIF settings.swept_to IS NULL THEN
-        swept := ARRAY(SELECT item_id FROM @extschema@._totals ORDER BY item_id LIMIT budget);
-    ELSE
-        swept := ARRAY(
-            SELECT item_id FROM @extschema@._totals WHERE item_id > settings.swept_to ORDER BY item_id LIMIT budget
-        );
-    END IF;
-    UPDATE @extschema@._settings
-    SET swept_to = swept[budget], old_anchor = CASE WHEN cardinality(swept) = budget THEN old_anchor END
-    WHERE id = 1;
-    RETURN swept;
-END
-$$;
-
-COMMENT ON FUNCTION @extschema@._sweep IS
-'Follows the global mean with the anchor, and names the next items to move to it, so that no write pays for all.';
+COMMENT ON FUNCTION @extschema@._placed IS
+'An item''s row of _totals, with upper bounds on its count and on its part of the score at the anchor.';
 
 CREATE OR REPLACE FUNCTION @extschema@._fold(sweep_all boolean)
 RETURNS boolean
@@ -75,104 +37,95 @@ SET plan_cache_mode = force_generic_plan
 SET work_mem = '64MB'
 AS $$
 DECLARE
+    control @extschema@._control;
     merged @extschema@._change[];
-    budget bigint;
+    mean double precision;
+    -- How many other items this fold moves to the anchor: a share in step with what was written.
+    budget integer;
     swept @item_id@[];
-    busy @extschema@._change[];
     emptied @item_id@[];
-    state record;
 BEGIN
-    PERFORM FROM @extschema@._settings WHERE id = 1 FOR NO KEY UPDATE SKIP LOCKED;
+    SELECT * INTO control FROM @extschema@._control WHERE id = 1 FOR NO KEY UPDATE SKIP LOCKED;
     IF NOT FOUND THEN
         RETURN false;
     END IF;
 
-    WITH taken AS (
-        DELETE FROM @extschema@._pending WHERE written_at > '-infinity' RETURNING *
-    ),
-    overall AS (
-        UPDATE @extschema@._slots AS s
-        SET n = s.n + t.n, total = s.total + t.total, low = least(s.low, t.low), high = greatest(s.high, t.high)
-        FROM (SELECT sum(n) AS n, sum(total) AS total, min(low) AS low, max(high) AS high FROM taken) AS t
-        WHERE s.slot = 0 AND (t.n <> 0 OR t.total <> 0 OR t.low IS NOT NULL)
-    ),
-    by_item AS (
-        SELECT c.item_id, sum(c.n)::bigint AS n, sum(c.total) AS total
-        FROM taken, unnest(taken.changes) AS c
-        GROUP BY c.item_id
-    )
-    SELECT array_agg((item_id, n, total)::@extschema@._change), 64 + 4 * coalesce(sum(abs(n)) + count(*), 0)
-    INTO merged, budget
-    FROM by_item;
-
-    -- Until the changes are stored the totals show none of them, but the overall figures are complete.
-    swept := @extschema@._sweep(CASE WHEN sweep_all THEN 2147483647 ELSE least(budget, 2147483647) END);
-    IF merged IS NULL AND swept = '{}' THEN
-        RETURN true;
-    END IF;
-    SELECT s.anchor, now.item_penalty, now.stored_damping, now.fitted INTO state
-    FROM @extschema@._settings AS s, @extschema@._state AS now WHERE s.id = 1;
-
-    WITH change AS (
-        SELECT item_id, sum(n)::bigint AS n, sum(total) AS total
-        FROM (SELECT * FROM unnest(merged) UNION ALL SELECT unnest(swept), 0, 0) AS c
-        GROUP BY item_id
-    ),
-    claimed AS MATERIALIZED (
-        SELECT
-            change,
-            change.item_id,
-            change.n + coalesce(held.n, 0) AS n,
-            change.total + coalesce(held.total, 0) AS total,
-            held.n IS NULL
-                AND (SELECT n FROM @extschema@._totals WHERE item_id = change.item_id) IS NOT NULL AS is_busy
-        FROM change
-        LEFT JOIN LATERAL (
-            SELECT n, total FROM @extschema@._totals WHERE item_id = change.item_id FOR UPDATE SKIP LOCKED
-        ) AS held ON true
-    ),
-    -- ON CONFLICT cannot wait here: we hold each old row, and only a folder adds new ones.
-    stored AS (
-        INSERT INTO @extschema@._totals
-        SELECT (placed).*
-        FROM (
-            SELECT @extschema@._place((
-                n, NULL,
-                coalesce((SELECT f.rater_bias FROM @extschema@._fitted AS f
-                          WHERE state.fitted AND f.item_id = claimed.item_id), 0),
-                state.anchor, state.item_penalty, state.stored_damping, NULL, NULL, item_id, total
-            )) AS placed
-            FROM claimed WHERE NOT is_busy
-            OFFSET 0
-        ) AS once
-        ON CONFLICT (item_id) DO UPDATE
-        SET (n, mean, rater_bias, anchor, penalty, damping, bound, n_bound, item_id, total) = ROW(excluded.*)
-    )
+    WITH taken AS (DELETE FROM @extschema@._pending WHERE written_at > '-infinity' RETURNING *)
     SELECT
-        array_agg(((change).item_id, (change).n, (change).total)::@extschema@._change) FILTER (WHERE is_busy),
-        array_agg(item_id) FILTER (WHERE NOT is_busy AND n = 0 AND total = 0)
-    INTO busy, emptied
-    FROM claimed;
+        control.n + coalesce(sum(n), 0), control.total + coalesce(sum(total), 0),
+        least(control.low, min(low)), greatest(control.high, max(high)),
+        CASE WHEN sweep_all THEN 2e9 ELSE least(2e9, 1 + 4 * coalesce(sum(abs(n) + cardinality(changes)), 0)) END,
+        ARRAY(
+            SELECT (c.item_id, sum(c.n), sum(c.total))::@extschema@._change
+            FROM (SELECT (unnest(changes)).* FROM taken) AS c WHERE c.item_id IS NOT NULL GROUP BY c.item_id
+        )
+    INTO control.n, control.total, control.low, control.high, budget, merged
+    FROM taken;
 
-    IF emptied IS NOT NULL THEN
+    -- A list scans past its last hit by as much as the mean has drifted from the anchor. So the anchor follows
+    -- the mean, and a sweep takes the items along, a few at each fold. Only a large write cuts a sweep short.
+    mean := @extschema@._mean(control.total, control.n);
+    IF (control.old_anchor IS NULL OR budget > 1000)
+        AND abs(mean - control.anchor) > 0.01 * greatest((SELECT max(bound) FROM @extschema@._totals), 0)
+    THEN
+        control.old_anchor := greatest(control.old_anchor, control.anchor);
+        control.anchor := mean;
+        control.swept_to := NULL;
+    END IF;
+    IF control.old_anchor IS NOT NULL THEN
+        swept := ARRAY(
+            (SELECT item_id FROM @extschema@._totals WHERE control.swept_to IS NULL ORDER BY item_id LIMIT budget)
+            UNION ALL
+            (SELECT item_id FROM @extschema@._totals WHERE item_id > control.swept_to ORDER BY item_id LIMIT budget)
+        );
+        control.swept_to := swept[budget];
+        IF control.swept_to IS NULL THEN
+            control.old_anchor := NULL;
+        END IF;
+        merged := merged || ARRAY(
+            SELECT (id, 0, 0)::@extschema@._change
+            FROM (SELECT unnest(swept) EXCEPT SELECT item_id FROM unnest(merged)) AS others (id)
+        );
+    END IF;
+
+    WITH stored AS (
+        INSERT INTO @extschema@._totals
+        SELECT placed.*
+        FROM unnest(merged) AS change
+        LEFT JOIN LATERAL (
+            SELECT n, total, rater_bias FROM @extschema@._totals WHERE item_id = change.item_id OFFSET 0
+        ) AS was ON true
+        CROSS JOIN @extschema@._placed(
+            change.item_id, change.n + coalesce(was.n, 0), change.total + coalesce(was.total, 0),
+            coalesce(was.rater_bias, 0), control
+        ) AS placed
+        ON CONFLICT (item_id) DO UPDATE
+        SET (n, mean, bound, n_bound, anchor, total)
+            = (excluded.n, excluded.mean, excluded.bound, excluded.n_bound, excluded.anchor, excluded.total)
+        RETURNING item_id, n = 0 AND total = 0 AND rater_bias = 0 AS is_empty
+    )
+    SELECT ARRAY(SELECT item_id FROM stored WHERE is_empty) INTO emptied;
+    IF emptied <> '{}' THEN
         DELETE FROM @extschema@._totals WHERE item_id = ANY(emptied);
     END IF;
-    -- Even a change of nothing stays: it tells readers not to trust that item's stored place.
-    IF busy IS NOT NULL THEN
-        INSERT INTO @extschema@._pending (n, total, changes, folds) VALUES (0, 0, busy, false);
-    END IF;
+
+    UPDATE @extschema@._control
+    SET (n, total, low, high, anchor, old_anchor, swept_to) = (
+        control.n, control.total, control.low, control.high, control.anchor, control.old_anchor, control.swept_to
+    )
+    WHERE id = 1;
     RETURN true;
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._fold IS 'Folds what no writer holds. Returns false if another is folding.';
+COMMENT ON FUNCTION @extschema@._fold IS 'Folds every pending change that it sees, or returns false if another is folding.';
 
 CREATE OR REPLACE FUNCTION @extschema@._reorder()
 RETURNS void
 LANGUAGE sql
 SET search_path = pg_catalog, pg_temp
 AS $$
-    UPDATE @extschema@._settings SET old_anchor = greatest(old_anchor, anchor), swept_to = NULL WHERE id = 1;
+    UPDATE @extschema@._control SET old_anchor = greatest(old_anchor, anchor), swept_to = NULL WHERE id = 1;
     SELECT @extschema@._fold(sweep_all => true);
 $$;
 
@@ -186,9 +139,9 @@ SET lock_timeout = '20ms'
 AS $$
 BEGIN
     -- A large change left pending would slow every list, so it is worth a few more tries.
-    FOR pause IN 0..CASE WHEN cardinality(NEW.changes) > 1000 THEN 10 ELSE 0 END LOOP
-        PERFORM pg_sleep(pause * 0.01) WHERE pause > 0;
-        EXIT WHEN @extschema@._fold(sweep_all => false);
+    FOR pause IN 1..10 LOOP
+        EXIT WHEN @extschema@._fold(sweep_all => false) OR cardinality(NEW.changes) <= 1000;
+        PERFORM pg_sleep(pause * 0.01);
     END LOOP;
     RETURN NULL;
 EXCEPTION WHEN serialization_failure OR lock_not_available OR deadlock_detected THEN

@@ -42,7 +42,7 @@ SELECT
     coalesce(source.total, 0) AS source_total,
     source.low,
     source.high
-FROM @extschema@._overall AS stored
+FROM @extschema@._state AS stored
 CROSS JOIN (SELECT sum(n) AS n, sum(total) AS total, min(low) AS low, max(high) AS high FROM counted) AS source;
 
 COMMENT ON VIEW @extschema@._comparison IS 'The totals beside a recount. The row with no item is the overall one.';
@@ -62,27 +62,21 @@ COMMENT ON FUNCTION @extschema@.verify IS
 'Lists the items whose totals differ from the source, and with no item id the overall total. No rows is healthy.';
 
 CREATE OR REPLACE FUNCTION @extschema@._recount(OUT low double precision, OUT high double precision)
-LANGUAGE plpgsql
+LANGUAGE sql
 SET search_path = pg_catalog, pg_temp
 AS $$
-DECLARE
-    found record;
-BEGIN
+    INSERT INTO @extschema@._pending (n, total, low, high, changes, folds)
     SELECT
-        max(d.n) FILTER (WHERE c.item_id IS NULL) AS n,
-        max(d.total) FILTER (WHERE c.item_id IS NULL) AS total,
-        min(c.low) AS low,
-        max(c.high) AS high,
+        max(d.n) FILTER (WHERE c.item_id IS NULL),
+        max(d.total) FILTER (WHERE c.item_id IS NULL),
+        min(c.low),
+        max(c.high),
         array_agg((c.item_id, d.n, d.total)::@extschema@._change)
-            FILTER (WHERE c.item_id IS NOT NULL AND (d.n <> 0 OR d.total <> 0)) AS changes
-    INTO found
+            FILTER (WHERE c.item_id IS NULL OR d.n <> 0 OR d.total <> 0),
+        false
     FROM @extschema@._comparison AS c,
-        LATERAL (SELECT c.source_n - c.stored_n AS n, c.source_total - c.stored_total AS total) AS d;
-
-    PERFORM @extschema@._append(found.n, found.total, found.low, found.high, coalesce(found.changes, '{}'));
-    low := found.low;
-    high := found.high;
-END
+        LATERAL (SELECT c.source_n - c.stored_n AS n, c.source_total - c.stored_total AS total) AS d
+    RETURNING low, high;
 $$;
 
 COMMENT ON FUNCTION @extschema@._recount IS 'Appends what the totals lack, and returns the range of the ratings.';
@@ -94,14 +88,12 @@ SET search_path = pg_catalog, pg_temp
 SET row_security = off
 AS $$
 DECLARE
-    held integer[];
     seen record;
 BEGIN
     IF @extschema@._fold(sweep_all => true) AND narrow THEN
-        -- Lock first, then look: whatever widened these slots has committed by then, and is seen.
-        held := ARRAY(SELECT slot FROM @extschema@._slots FOR NO KEY UPDATE SKIP LOCKED);
+        -- No one else can fold now, so whatever this does not see will still widen the range afterwards.
         EXECUTE 'SELECT min(rating) AS low, max(rating) AS high FROM @extschema@._native' INTO seen;
-        UPDATE @extschema@._slots SET low = seen.low, high = seen.high WHERE slot = ANY(held);
+        UPDATE @extschema@._control SET low = seen.low, high = seen.high WHERE id = 1;
     END IF;
 END
 $$;
@@ -138,8 +130,8 @@ DECLARE
 BEGIN
     PERFORM @extschema@._take_turn('refresh');
     SELECT * INTO seen FROM @extschema@._recount();
-    SELECT (low, high) IS DISTINCT FROM (seen.low, seen.high) INTO was_wider FROM @extschema@._overall;
-    UPDATE @extschema@._settings SET refreshed_at = now(), uncounted = false WHERE id = 1;
+    SELECT (low, high) IS DISTINCT FROM (seen.low, seen.high) INTO was_wider FROM @extschema@._state;
+    UPDATE @extschema@._control SET refreshed_at = now(), uncounted = false WHERE id = 1;
     PERFORM @extschema@._settle(narrow => was_wider);
 END
 $$;

@@ -22,7 +22,7 @@ BEGIN
                 CREATE TRIGGER _refuse_write BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON @extschema@.ratings
                 EXECUTE FUNCTION @extschema@._refuse_write();
             END IF;
-            UPDATE @extschema@._settings SET uncounted = true WHERE id = 1;
+            UPDATE @extschema@._control SET uncounted = true WHERE id = 1;
             IF live THEN
                 PERFORM @extschema@._watch(source);
             END IF;
@@ -47,11 +47,11 @@ RETURNS void
 LANGUAGE sql
 SET search_path = pg_catalog, pg_temp
 AS $$
-    DELETE FROM @extschema@._fitted;
-    UPDATE @extschema@._settings
+    UPDATE @extschema@._control
     SET user_penalty = NULL, item_penalty = NULL, fitted_at = NULL, personalized_at = NULL,
         old_anchor = greatest(old_anchor, anchor), swept_to = NULL
     WHERE id = 1;
+    UPDATE @extschema@._totals SET rater_bias = 0 WHERE rater_bias <> 0;
 $$;
 
 COMMENT ON FUNCTION @extschema@._forget IS 'Drops what was learned, and has the next full sweep place every item anew.';

@@ -74,20 +74,20 @@ COMMENT ON VIEW @extschema@.estimates IS 'Every missing rating, estimated. It ha
 CREATE OR REPLACE VIEW @extschema@.model AS
 SELECT
     CASE WHEN state.fitted THEN 'least_squares' ELSE 'means' END AS method,
-    settings.user_penalty,
-    settings.item_penalty,
-    coalesce(settings.scale_min, state.low) AS scale_min,
-    coalesce(settings.scale_max, state.high) AS scale_max,
-    num_nonnulls(state.clip_low, state.clip_high) > 0 OR settings.clip IS true AS clip,
+    control.user_penalty,
+    control.item_penalty,
+    coalesce(control.scale_min, state.low) AS scale_min,
+    coalesce(control.scale_max, state.high) AS scale_max,
+    num_nonnulls(state.clip_low, state.clip_high) > 0 OR control.clip IS true AS clip,
     state.damping AS rank_damping,
     attachment.source,
     attachment.live,
-    settings.refreshed_at,
-    settings.fitted_at,
-    settings.personalized_at,
+    control.refreshed_at,
+    control.fitted_at,
+    control.personalized_at,
     '@version@'::text AS version
 FROM @extschema@._state AS state
 CROSS JOIN @extschema@._attachment AS attachment
-LEFT JOIN @extschema@._settings AS settings ON true;
+LEFT JOIN @extschema@._control AS control ON true;
 
 COMMENT ON VIEW @extschema@.model IS 'One row: the method, settings and source in force.';

@@ -27,6 +27,17 @@ $$;
 
 COMMENT ON FUNCTION @extschema@._patterns IS 'Spells matching out, with each single value both bare and in an array.';
 
+CREATE OR REPLACE FUNCTION @extschema@._passing(id @item_id@, skipped @item_id@[], patterns jsonb[])
+RETURNS TABLE (is_open boolean, matches boolean)
+LANGUAGE sql STABLE
+AS $$
+    SELECT
+        id NOT IN (SELECT unnest(skipped)),
+        patterns IS NULL OR (SELECT attributes FROM @extschema@.items WHERE item_id = id) @> ANY(patterns);
+$$;
+
+COMMENT ON FUNCTION @extschema@._passing IS 'The two filters of a list. It returns a table so that it is inlined.';
+
 CREATE OR REPLACE FUNCTION @extschema@._scan(
     state @extschema@._state, wanted integer, skipped @item_id@[], patterns jsonb[], patience bigint
 )
@@ -41,12 +52,11 @@ DECLARE
             @extschema@._shrink((item).bias, t.n, state.damping) AS lift,
             t.n,
             ARRAY[t.bound, t.n_bound, t.anchor] AS place,
-            patterns IS NULL
-                OR (SELECT attributes FROM @extschema@.items WHERE item_id = t.item_id) @> ANY(patterns) AS matches
+            filter.matches
         FROM @extschema@._totals AS t,
-            LATERAL (SELECT @extschema@._item_of(state, t.item_id, t.n, t.mean, t.rater_bias) AS item) AS i
-        WHERE (t.bound, t.n_bound, t.anchor) < (below[1], below[2], below[3])
-            AND t.item_id NOT IN (SELECT unnest(skipped))
+            LATERAL (SELECT @extschema@._item_of(state, t.item_id, t.n, t.mean, t.rater_bias) AS item) AS i,
+            @extschema@._passing(t.item_id, skipped, patterns) AS filter
+        WHERE (t.bound, t.n_bound, t.anchor) < (below[1], below[2], below[3]) AND filter.is_open
         ORDER BY t.bound DESC, t.n_bound DESC, t.anchor DESC, t.item_id @bytewise@;
     -- Where the mean has fallen below an item's anchor, its score is above its bound by at most that much.
     slack double precision := CASE
@@ -104,22 +114,6 @@ $$;
 
 COMMENT ON FUNCTION @extschema@._matching_ids IS 'Finds matching items through the catalogue''s index.';
 
-CREATE OR REPLACE FUNCTION @extschema@._allowed(ids @item_id@[], skipped @item_id@[], patterns jsonb[])
-RETURNS @item_id@[]
-LANGUAGE plpgsql STABLE
-SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    RETURN ARRAY(
-        SELECT id FROM (SELECT unnest(ids) EXCEPT SELECT unnest(skipped)) AS open (id)
-        WHERE id IS NOT NULL
-            AND (patterns IS NULL OR (SELECT attributes FROM @extschema@.items WHERE item_id = id) @> ANY(patterns))
-    );
-END
-$$;
-
-COMMENT ON FUNCTION @extschema@._allowed IS 'Those of some ids that pass the filters, each once.';
-
 CREATE OR REPLACE FUNCTION @extschema@._candidates(
     state @extschema@._state, wanted integer, among @item_id@[], excluded @item_id@[], patterns jsonb[]
 )
@@ -129,8 +123,10 @@ SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     skipped @item_id@[] := array_remove(excluded, NULL);
-    unplaced @item_id@[];
+    changed_ids @item_id@[];
+    changed @extschema@._item[];
     hits @extschema@._item[];
+    ids @item_id@[] := among;
     patience bigint := 100;
 BEGIN
     IF wanted < 0 THEN
@@ -138,39 +134,37 @@ BEGIN
             USING ERRCODE = 'invalid_parameter_value', HINT = 'Pass NULL to list every item.';
     ELSIF wanted = 0 OR state.n <= 0 THEN
         RETURN '{}';
-    ELSIF among IS NOT NULL THEN
-        RETURN @extschema@._look_up(state, @extschema@._allowed(among, skipped, patterns));
-    END IF;
-
-    -- The stored place of an item with a pending change says nothing, so each of them is a candidate.
-    IF state.has_pending THEN
-        unplaced := ARRAY(SELECT item_id FROM @extschema@._changes);
-    END IF;
-    -- The stored order is for the damping that starts at 1,000 ratings. Below that there are few items anyway.
-    IF wanted IS NULL OR state.damping <> state.stored_damping THEN
-        unplaced := unplaced || ARRAY(SELECT item_id FROM @extschema@._totals);
-    ELSE
+    ELSIF among IS NULL AND (wanted IS NULL OR NOT state.is_ordered) THEN
+        -- The stored order is for the damping that starts at 1,000 ratings. Below that there are few items anyway.
+        ids := ARRAY(SELECT item_id FROM @extschema@._item_stats);
+    ELSIF among IS NULL THEN
+        -- The stored place of an item with a pending change says nothing, so each of them is a candidate.
+        IF state.has_pending THEN
+            SELECT
+                array_agg(item_id),
+                array_agg(@extschema@._item_of(state, item_id, n, mean, rater_bias))
+                    FILTER (WHERE n > 0 AND is_open AND matches)
+            INTO changed_ids, changed
+            FROM @extschema@._changed_items, @extschema@._passing(item_id, skipped, patterns);
+        END IF;
         -- Walking the order is quick if many items match, and listing the matches if few do. Try each in turn.
         LOOP
-            hits := @extschema@._scan(state, wanted, skipped || unplaced, patterns, patience);
-            EXIT WHEN hits IS NOT NULL;
-            patience := patience * 10;
-            among := @extschema@._matching_ids(patterns, patience);
-            IF cardinality(among) < patience THEN
-                unplaced := among;
-                patterns := NULL;
-                EXIT;
+            hits := @extschema@._scan(state, wanted, skipped || changed_ids, patterns, patience);
+            IF hits IS NOT NULL THEN
+                RETURN hits || changed;
             END IF;
+            patience := patience * 10;
+            ids := @extschema@._matching_ids(patterns, patience);
+            EXIT WHEN cardinality(ids) < patience;
         END LOOP;
+        patterns := NULL;
     END IF;
 
-    IF unplaced IS NULL THEN
-        RETURN hits;
-    END IF;
-    RETURN hits || ARRAY(
-        SELECT item FROM unnest(@extschema@._look_up(state, @extschema@._allowed(unplaced, skipped, patterns))) AS item
-        WHERE item.n > 0
+    ids := ARRAY(
+        SELECT DISTINCT id FROM unnest(ids) AS id, @extschema@._passing(id, skipped, patterns)
+        WHERE id IS NOT NULL AND is_open AND matches
     );
+    RETURN ARRAY(SELECT item FROM unnest(@extschema@._look_up(state, ids)) AS item WHERE n > 0 OR among IS NOT NULL);
 END
 $$;
 

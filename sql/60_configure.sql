@@ -9,8 +9,8 @@ AS $$
 #variable_conflict use_variable
 DECLARE
     names constant text[] := '{scale_min, scale_max, clip, rank_damping}';
-    old @extschema@._settings;
-    new @extschema@._settings;
+    old @extschema@._control;
+    new @extschema@._control;
 BEGIN
     IF NOT reset <@ names THEN
         RAISE EXCEPTION 'cannot reset %', reset
@@ -24,8 +24,8 @@ BEGIN
     END IF;
 
     PERFORM @extschema@._seed();
-    SELECT * INTO old FROM @extschema@._settings WHERE id = 1 FOR NO KEY UPDATE;
-    UPDATE @extschema@._settings SET
+    SELECT * INTO old FROM @extschema@._control WHERE id = 1 FOR NO KEY UPDATE;
+    UPDATE @extschema@._control SET
         scale_min = coalesce(scale_min, CASE WHEN ('scale_min' = ANY(reset)) IS NOT true THEN old.scale_min END),
         scale_max = coalesce(scale_max, CASE WHEN ('scale_max' = ANY(reset)) IS NOT true THEN old.scale_max END),
         clip = coalesce(clip, CASE WHEN ('clip' = ANY(reset)) IS NOT true THEN old.clip END),

@@ -25,53 +25,46 @@ CREATE INDEX items_attributes ON @extschema@.items USING gin (attributes jsonb_p
     WITH (gin_pending_list_limit = 128);
 COMMENT ON TABLE @extschema@.items IS 'The optional catalogue: titles, and attributes to filter lists by.';
 
-CREATE TABLE @extschema@._settings (
+CREATE TABLE @extschema@._control (
     id integer PRIMARY KEY DEFAULT 1 CHECK (id = 1),
+    n bigint NOT NULL DEFAULT 0,
+    total numeric NOT NULL DEFAULT 0,
+    low double precision,
+    high double precision,
+    anchor double precision NOT NULL DEFAULT 0,
+    old_anchor double precision,
+    swept_to @item_id@,
+    uncounted boolean NOT NULL DEFAULT false,
     scale_min double precision,
     scale_max double precision,
     clip boolean,
     rank_damping double precision,
     user_penalty double precision,
     item_penalty double precision,
-    fitted_at timestamptz,
-    personalized_at timestamptz,
     refreshed_at timestamptz,
-    uncounted boolean NOT NULL DEFAULT false,
-    anchor double precision NOT NULL DEFAULT 0,
-    old_anchor double precision,
-    swept_to @item_id@
-);
-COMMENT ON TABLE @extschema@._settings IS 'One row; NULL is automatic. Its row lock is the right to fold.';
-COMMENT ON COLUMN @extschema@._settings.anchor IS 'The copy of the global mean that items are ordered by.';
-COMMENT ON COLUMN @extschema@._settings.old_anchor IS
-    'While items move to a new anchor, the highest anchor that one beyond swept_to may still have.';
-
-CREATE TABLE @extschema@._slots (
-    slot integer PRIMARY KEY,
-    writes bigint NOT NULL DEFAULT 0,
-    n bigint NOT NULL DEFAULT 0,
-    low double precision,
-    high double precision,
-    total numeric NOT NULL DEFAULT 0
+    fitted_at timestamptz,
+    personalized_at timestamptz
 ) WITH (fillfactor = 30);
-COMMENT ON TABLE @extschema@._slots IS 'The overall total, spread over rows so that writers need not share.';
+COMMENT ON TABLE @extschema@._control IS
+    'One row: the overall total, and the settings (NULL is automatic). Its lock is the right to write _totals.';
+COMMENT ON COLUMN @extschema@._control.anchor IS 'The copy of the global mean that items are ordered by.';
+COMMENT ON COLUMN @extschema@._control.old_anchor IS
+    'While items move to a new anchor, the highest anchor that one beyond swept_to may still have.';
 
 CREATE TABLE @extschema@._totals (
     n bigint NOT NULL,
     mean double precision,
     rater_bias double precision NOT NULL,
-    anchor double precision NOT NULL,
-    penalty double precision NOT NULL,
-    damping double precision NOT NULL,
     bound double precision,
     n_bound double precision,
+    anchor double precision NOT NULL,
     item_id @item_id@ PRIMARY KEY,
     total numeric NOT NULL
 ) WITH (fillfactor = 80);
 CREATE INDEX _totals_best_first
     ON @extschema@._totals (bound DESC, n_bound DESC, anchor DESC, item_id @bytewise@);
-COMMENT ON TABLE @extschema@._totals IS
-    'Count and sum for each item, its place in the order, and copies of the settings that gave that place.';
+COMMENT ON TABLE @extschema@._totals IS 'The count and sum of each item, and its place in the order.';
+COMMENT ON COLUMN @extschema@._totals.rater_bias IS 'The mean bias of its raters at the last fit, else 0.';
 
 CREATE TYPE @extschema@._rating AS (item_id @item_id@, rating double precision);
 
@@ -85,19 +78,13 @@ CREATE TABLE @extschema@._pending (
     high double precision,
     folds boolean NOT NULL,
     total numeric NOT NULL,
-    changes @extschema@._change[] NOT NULL
+    changes @extschema@._change[] NOT NULL  -- an array, so that a bulk write leaves one dead row
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 500);
 -- An index scan learns to pass over folded rows, which a table scan visits until the next vacuum.
 CREATE INDEX _pending_by_age ON @extschema@._pending (written_at);
 -- Under a publication FOR ALL TABLES, a table with no key and no identity refuses deletes.
 ALTER TABLE @extschema@._pending REPLICA IDENTITY FULL;
-COMMENT ON TABLE @extschema@._pending IS 'Changes not yet folded into _slots (n, total) and _totals.';
-
-CREATE TABLE @extschema@._fitted (
-    item_id @item_id@ PRIMARY KEY,
-    rater_bias double precision NOT NULL
-);
-COMMENT ON TABLE @extschema@._fitted IS 'What fit learned: for each item, the mean bias of its raters.';
+COMMENT ON TABLE @extschema@._pending IS 'Changes not yet folded into _control (n, total) and _totals.';
 
 CREATE TYPE @extschema@._item AS (item_id @item_id@, n bigint, bias double precision);
 
