@@ -17,7 +17,7 @@ from baseline_pg.errors import InputError, SchemaError
 from baseline_pg.install import Installation
 from baseline_pg.progress import Progress, silent
 from baseline_pg.rows import Id
-from baseline_pg.script import DEFAULT_SCHEMA
+from baseline_pg.script import DEFAULT_SCHEMA, quote_schema
 
 if TYPE_CHECKING:
     from baseline_pg.reading.sources import Source
@@ -54,6 +54,7 @@ class Recommender:
     @classmethod
     def connect(cls, dsn: str | None = None, schema: str = DEFAULT_SCHEMA) -> Recommender:
         """Connect to `dsn`, else DATABASE_URL, else libpq's PG* variables, else the private server."""
+        quote_schema(schema)  # refuses a bad name before there is a connection to close
         recommender = cls(database.connect(dsn), schema)
         recommender._owns_connection = True
         recommender._installs_itself = database.named_dsn(dsn) is None

@@ -11,7 +11,12 @@ from baseline_pg.errors import InputError
 
 DEFAULT_SCHEMA = "baseline"
 ID_TYPES = ("text", "bigint", "uuid")
-PIN_SEARCH_PATH = "SET LOCAL search_path = pg_catalog, pg_temp;"
+# Held while installing: no search path of the caller's, and nothing copied to the workers of a Citus cluster.
+_PINNED = """'{"search_path": "pg_catalog, pg_temp", "citus.enable_ddl_propagation": "off"}'::pg_catalog.jsonb"""
+PIN_SETTINGS = f"""
+    SELECT pg_catalog.jsonb_object_agg(key, previous)
+    FROM pg_catalog.jsonb_each_text({_PINNED}), pg_catalog.current_setting(key, true) AS previous
+    WHERE CASE WHEN previous IS NOT NULL THEN pg_catalog.set_config(key, value, true) IS NOT NULL END"""
 
 # A wheel holds sql/, migrations/ and examples/ inside the package, and a checkout beside it.
 _PACKAGE = Path(__file__).parent
@@ -99,10 +104,9 @@ def install_sql(schema: str = DEFAULT_SCHEMA, user_id_type: str = "text", item_i
 -- Installs or upgrades baseline_pg to schema version @version@.
 DO $baseline_pg$
 DECLARE
-    _path text := pg_catalog.current_setting('search_path');
+    _settings pg_catalog.jsonb := ({PIN_SETTINGS});
     _installed text;
 BEGIN
-{PIN_SEARCH_PATH}
 {preparation()}
 SELECT version_num INTO _installed FROM @extschema@._alembic_version;
 IF _installed IS DISTINCT FROM '@version@' THEN
@@ -111,7 +115,7 @@ IF _installed IS DISTINCT FROM '@version@' THEN
 DELETE FROM @extschema@._alembic_version;
 INSERT INTO @extschema@._alembic_version VALUES ('@version@');
 END IF;
-PERFORM pg_catalog.set_config('search_path', _path, true);
+PERFORM pg_catalog.set_config(key, value, true) FROM pg_catalog.jsonb_each_text(_settings);
 END
 $baseline_pg$;
 """)

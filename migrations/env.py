@@ -27,7 +27,7 @@ def migrate(connection: Connection, db: database.Database) -> None:
     if "destination_rev" not in migration.opts:  # `alembic current` and the like only look
         context.run_migrations()
         return
-    run(script.PIN_SEARCH_PATH)
+    run(script.PIN_SETTINGS)
     run(script.preparation())
     before = migration.get_current_revision()
     context.run_migrations(run=run)

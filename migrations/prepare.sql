@@ -14,6 +14,7 @@ BEGIN
     SELECT oid INTO home FROM pg_namespace WHERE nspname = @schema_name@;
     IF home IS NULL THEN
         CREATE SCHEMA @extschema@;
+        REVOKE ALL ON SCHEMA @extschema@ FROM PUBLIC;
         COMMENT ON SCHEMA @extschema@ IS 'A baseline_pg recommender.';
     END IF;
 

@@ -1,25 +1,17 @@
--- The source of the ratings is known only to objects that are generated here:
+-- Only generated objects know the source of the ratings. PostgreSQL stores them parsed, so they follow renames,
+-- survive a restore, and need nothing from an upgrade:
 --
+--   _source_table()      which table it is
 --   view _native         its rows that count, with the user id as the source has it, so that its index is used
 --   view _source         the same with our types, for public views to depend on
---   _rating_of(row)      the item and rating of one row, if it counts
+--   _rating_of(...)      the item and rating, if they count, given the values of the columns in use
+--   _columns_in_use()    a query of those columns, kept for what it tells of their current names
 --
--- PostgreSQL stores all three parsed, so they follow renames, survive a restore, and need nothing from an upgrade.
-
-CREATE OR REPLACE VIEW @extschema@._attachment AS
-SELECT
-    row_type.typrelid::regclass AS source,
-    EXISTS (
-        SELECT 1 FROM pg_catalog.pg_trigger AS t
-        INNER JOIN pg_catalog.pg_proc AS f ON t.tgfoid = f.oid
-        WHERE t.tgrelid = row_type.typrelid AND f.pronamespace = home.oid AND f.proname = '_track'
-    ) AS live
-FROM pg_catalog.pg_namespace AS home
-INNER JOIN pg_catalog.pg_proc AS helper ON home.oid = helper.pronamespace AND helper.proname = '_rating_of'
-INNER JOIN pg_catalog.pg_type AS row_type ON row_type.oid = helper.proargtypes[0]
-WHERE home.nspname = @schema_name@;
-
-COMMENT ON VIEW @extschema@._attachment IS 'One row: the source, and whether triggers follow it.';
+-- A parsed function of the whole row would be simpler, but PostgreSQL then refuses most ALTER TABLE commands.
+-- So the two that give triggers a plan to keep are text, and are written again after a rename:
+--
+--   _rating_in(row)      _rating_of, with the columns taken from a row by name
+--   _unrenamed()         the source, as long as those names hold
 
 CREATE OR REPLACE FUNCTION @extschema@._own(relation name)
 RETURNS regclass
@@ -28,21 +20,53 @@ RETURN to_regclass(format('%I.%I', @schema_name@, relation));
 
 COMMENT ON FUNCTION @extschema@._own IS 'Finds a table or view in this schema.';
 
-CREATE OR REPLACE FUNCTION @extschema@._unbind()
+CREATE OR REPLACE FUNCTION @extschema@._citus_propagation(wanted text)
+RETURNS text
+LANGUAGE sql
+RETURN (
+    SELECT previous FROM current_setting('citus.enable_ddl_propagation', true) AS previous
+    WHERE CASE WHEN previous IS NOT null THEN set_config('citus.enable_ddl_propagation', wanted, true) <> '' END
+);
+
+COMMENT ON FUNCTION @extschema@._citus_propagation IS
+'Sets whether Citus copies new objects to its workers, where ours have no place, and returns what was set before.';
+
+CREATE OR REPLACE FUNCTION @extschema@._column_list()
+RETURNS text
+LANGUAGE sql STABLE
+-- Unlike a query of the catalogs, this sees the latest names even from an old snapshot.
+RETURN substring(
+    pg_get_function_sqlbody(format('%I._columns_in_use', @schema_name@)::regproc),
+    'ROW\((.*)\) IS NULL\) AS "?end_of_columns'
+);
+
+COMMENT ON FUNCTION @extschema@._column_list IS 'The arguments for _rating_of, from a row called "written".';
+
+CREATE OR REPLACE FUNCTION @extschema@._follow_names()
 RETURNS void
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
-SET client_min_messages = warning
 AS $$
+DECLARE
+    propagation text := @extschema@._citus_propagation('off');
 BEGIN
-    CREATE OR REPLACE VIEW @extschema@._source AS
-    SELECT NULL::@user_id@ AS user_id, NULL::@item_id@ AS item_id, NULL::double precision AS rating WHERE false;
-    DROP VIEW IF EXISTS @extschema@._native;
-    DROP FUNCTION IF EXISTS @extschema@._rating_of;
+    EXECUTE format(
+        'CREATE OR REPLACE FUNCTION @extschema@._rating_in(written %s) RETURNS SETOF @extschema@._rating
+         LANGUAGE sql STABLE AS %L',
+        @extschema@._source_table(), format('SELECT * FROM @extschema@._rating_of(%s)', @extschema@._column_list())
+    );
+    -- Being IMMUTABLE, it is run when a plan is made, and costs nothing after. The plan then holds the table as a
+    -- constant, so any change to the table discards the plan, and it is asked again.
+    EXECUTE format(
+        'CREATE OR REPLACE FUNCTION @extschema@._unrenamed() RETURNS regclass LANGUAGE sql IMMUTABLE
+         RETURN CASE WHEN @extschema@._column_list() = %L THEN @extschema@._source_table() END',
+        @extschema@._column_list()
+    );
+    PERFORM @extschema@._citus_propagation(propagation);
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._unbind IS 'Lets go of the source, keeping the views that users depend on.';
+COMMENT ON FUNCTION @extschema@._follow_names IS 'Writes the two functions that hold column names as text.';
 
 CREATE OR REPLACE FUNCTION @extschema@._bind(
     source regclass, user_column name, item_column name, rating_column name, condition text, path text
@@ -50,6 +74,7 @@ CREATE OR REPLACE FUNCTION @extschema@._bind(
 RETURNS void
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
+SET client_min_messages = warning
 AS $$
 DECLARE
     qualified text := source::text;
@@ -57,46 +82,76 @@ DECLARE
     outputs text := format(
         '%I::@item_id@ @collated@ AS item_id, %I::double precision AS rating', item_column, rating_column
     );
-    -- The range also leaves out NaN and the infinities.
+    -- The range also leaves out NaN and the infinities. The line break ends a comment in the condition.
     counts text := format(E'%I BETWEEN -1e100 AND 1e100 AND (%s\n)', rating_column, coalesce(condition, 'true'));
-    used text;
-    is_narrow boolean;
+    used record;
+    generated record;
 BEGIN
-    PERFORM @extschema@._unbind();
+    CREATE OR REPLACE VIEW @extschema@._source AS
+    SELECT NULL::@user_id@ AS user_id, NULL::@item_id@ AS item_id, NULL::double precision AS rating WHERE false;
+    DROP VIEW IF EXISTS @extschema@._native;
+    DROP FUNCTION IF EXISTS @extschema@._rating_in, @extschema@._rating_of;
+
     -- The condition means what it would to the caller.
     PERFORM set_config('search_path', path, true);
     EXECUTE format(
         'CREATE VIEW @extschema@._native AS SELECT %I AS user_id, %s FROM %s AS %I WHERE %s',
         user_column, outputs, qualified, alias, counts
     );
-
-    -- Naming only the columns in use leaves the application free to drop or retype the others.
-    SELECT string_agg(DISTINCT format('($1).%1$I AS %1$I', attribute.attname), ', ') INTO used
-    FROM pg_rewrite AS rule
-    JOIN pg_depend AS d ON d.classid = 'pg_rewrite'::regclass AND d.objid = rule.oid AND d.refobjid = source
-    JOIN pg_attribute AS attribute ON attribute.attrelid = source AND attribute.attnum = d.refobjsubid
-    WHERE rule.ev_class = @extschema@._own('_native');
+    SELECT
+        string_agg(type, ', ' ORDER BY place) AS types,
+        string_agg(format('written.%I', name), ', ' ORDER BY place) AS columns,
+        string_agg(format('$%s%s AS %I', place, ' COLLATE ' || collated, name), ', ' ORDER BY place) AS named,
+        bool_or(name = user_column AND type IN ('integer', 'smallint')) AS is_narrow
+    INTO used
+    FROM (
+        SELECT attname AS name, atttypid::regtype::text AS type, nullif(attcollation, 0)::regcollation AS collated,
+            row_number() OVER (ORDER BY attnum) AS place
+        FROM pg_attribute
+        WHERE attrelid = source AND attnum IN (
+            SELECT d.refobjsubid FROM pg_rewrite AS rule
+            JOIN pg_depend AS d ON d.classid = 'pg_rewrite'::regclass AND d.objid = rule.oid AND d.refobjid = source
+            WHERE rule.ev_class = @extschema@._own('_native')
+        )
+    ) AS columns;
     EXECUTE format(
-        'CREATE FUNCTION @extschema@._rating_of(_written %s) RETURNS SETOF @extschema@._rating LANGUAGE sql STABLE
+        'CREATE FUNCTION @extschema@._rating_of(%s) RETURNS SETOF @extschema@._rating LANGUAGE sql STABLE
          BEGIN ATOMIC SELECT %s FROM (SELECT %s) AS %I WHERE %s; END',
-        qualified, outputs, used, alias, counts
+        used.types, outputs, used.named, alias, counts
     );
     PERFORM set_config('search_path', 'pg_catalog, pg_temp', true);
 
     -- Told that an integer equals its own cast, the planner can carry a bigint condition through to the index.
-    SELECT atttypid IN ('integer'::regtype, 'smallint'::regtype) INTO is_narrow
-    FROM pg_attribute WHERE attrelid = source AND attname = user_column;
     EXECUTE format(
         'CREATE OR REPLACE VIEW @extschema@._source AS
          SELECT user_id::@user_id@ @user_collated@ AS user_id, item_id, rating FROM @extschema@._native WHERE %s',
-        CASE WHEN is_narrow THEN 'user_id = user_id::bigint' ELSE 'user_id IS NOT NULL' END
+        CASE WHEN used.is_narrow THEN 'user_id = user_id::bigint' ELSE 'user_id IS NOT NULL' END
     );
+    EXECUTE format(
+        'CREATE OR REPLACE FUNCTION @extschema@._source_table() RETURNS regclass LANGUAGE sql STABLE PARALLEL SAFE
+         RETURN %L::regclass',
+        qualified
+    );
+    -- With a second table in FROM, every version prints the columns qualified.
+    EXECUTE format(
+        'CREATE OR REPLACE FUNCTION @extschema@._columns_in_use() RETURNS boolean LANGUAGE sql STABLE
+         BEGIN ATOMIC SELECT ROW(%s) IS NULL AS end_of_columns FROM %s AS written, (SELECT) AS other; END',
+        used.columns, qualified
+    );
+    PERFORM @extschema@._follow_names();
 
-    REVOKE ALL ON FUNCTION @extschema@._rating_of FROM PUBLIC;
-    REVOKE ALL ON @extschema@._native FROM PUBLIC;
-    COMMENT ON VIEW @extschema@._native IS 'The rows of the source that count.';
-    COMMENT ON VIEW @extschema@._source IS 'The rows of the source that count and have a user, with our id types.';
-    COMMENT ON FUNCTION @extschema@._rating_of IS 'The item and rating of a row of the source, if it counts.';
+    FOR generated IN
+        SELECT * FROM (VALUES
+            ('VIEW', '_native'), ('VIEW', '_source'), ('FUNCTION', '_source_table'), ('FUNCTION', '_rating_of'),
+            ('FUNCTION', '_columns_in_use'), ('FUNCTION', '_rating_in'), ('FUNCTION', '_unrenamed')
+        ) AS objects (kind, name)
+    LOOP
+        EXECUTE format(
+            'REVOKE ALL ON %1$s @extschema@.%3$s FROM PUBLIC;
+             COMMENT ON %2$s @extschema@.%3$s IS ''Generated by _bind for the current source.''',
+            replace(generated.kind, 'VIEW', 'TABLE'), generated.kind, generated.name
+        );
+    END LOOP;
 END
 $$;
 
@@ -109,3 +164,14 @@ BEGIN
     END IF;
 END
 $$;
+
+CREATE OR REPLACE VIEW @extschema@._attachment AS
+SELECT
+    source.id AS source,
+    EXISTS (
+        SELECT 1 FROM pg_catalog.pg_trigger AS t
+        WHERE t.tgrelid = source.id AND t.tgname = '@trigger@_row'
+    ) AS live
+FROM @extschema@._source_table() AS source (id);
+
+COMMENT ON VIEW @extschema@._attachment IS 'One row: the source, and whether triggers follow it.';

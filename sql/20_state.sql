@@ -79,6 +79,10 @@ AS $$
 DECLARE
     state @extschema@._state;
 BEGIN
+    IF row_security_active(@extschema@._source_table()) THEN
+        RAISE EXCEPTION 'row-level security now hides rows of % from role %', @extschema@._source_table(), current_user
+            USING ERRCODE = 'insufficient_privilege', HINT = 'Give that role BYPASSRLS, or detach().';
+    END IF;
     SELECT * INTO state FROM @extschema@._state;
     RETURN state;
 END

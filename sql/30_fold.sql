@@ -137,10 +137,23 @@ LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 SET lock_timeout = '20ms'
 AS $$
+DECLARE
+    unrenamed regclass := @extschema@._unrenamed();
 BEGIN
     -- A large change left pending would slow every list, so it is worth a few more tries.
     FOR pause IN 1..10 LOOP
-        EXIT WHEN @extschema@._fold(sweep_all => false) OR cardinality(NEW.changes) <= 1000;
+        IF @extschema@._fold(sweep_all => false) THEN
+            -- Only the transaction that folds does this, so two cannot clash over it.
+            IF unrenamed IS NULL THEN
+                BEGIN
+                    PERFORM @extschema@._follow_names();
+                EXCEPTION WHEN OTHERS THEN  -- an event trigger may forbid it, and the write must not fail
+                    RAISE LOG 'baseline_pg tracks writes slowly until refresh(): %', SQLERRM;
+                END;
+            END IF;
+            EXIT;
+        END IF;
+        EXIT WHEN cardinality(NEW.changes) <= 1000;
         PERFORM pg_sleep(pause * 0.01);
     END LOOP;
     RETURN NULL;

@@ -36,8 +36,8 @@ RETURN format(
     $$,
     concat_ws(
         ' UNION ALL ',
-        'SELECT r.*, 1 AS sign FROM ' || added || ' AS written, @extschema@._rating_of(written.*) AS r',
-        'SELECT r.*, -1 AS sign FROM ' || removed || ' AS written, @extschema@._rating_of(written.*) AS r'
+        'SELECT r.*, 1 AS sign FROM ' || added || ' AS written, @extschema@._rating_of(' || @extschema@._column_list() || ') AS r',
+        'SELECT r.*, -1 AS sign FROM ' || removed || ' AS written, @extschema@._rating_of(' || @extschema@._column_list() || ') AS r'
     )
 );
 
@@ -51,6 +51,8 @@ SET search_path = pg_catalog, pg_temp
 SET work_mem = '64MB'
 AS $$
 DECLARE
+    unrenamed regclass := @extschema@._unrenamed();
+    is_general boolean;
     added @extschema@._rating[];
     removed @extschema@._rating[];
     changed @extschema@._rating;
@@ -60,29 +62,33 @@ BEGIN
     IF TG_OP = 'TRUNCATE' THEN
         PERFORM @extschema@._track_truncate(TG_RELID, TG_WHEN);
         RETURN NULL;
+    ELSIF unrenamed IS NULL THEN
+        is_general := true;
     ELSIF TG_LEVEL = 'ROW' THEN
         IF TG_OP <> 'DELETE' THEN
-            added := ARRAY(SELECT r FROM @extschema@._rating_of(NEW) AS r);
+            added := ARRAY(SELECT r FROM @extschema@._rating_in(NEW) AS r);
         END IF;
         IF TG_OP <> 'INSERT' THEN
-            removed := ARRAY(SELECT r FROM @extschema@._rating_of(OLD) AS r);
+            removed := ARRAY(SELECT r FROM @extschema@._rating_in(OLD) AS r);
         END IF;
     ELSE
         IF TG_OP <> 'DELETE' THEN
-            added := ARRAY(SELECT r FROM new_rows, @extschema@._rating_of(new_rows.*) AS r LIMIT 9);
+            added := ARRAY(SELECT r FROM new_rows, @extschema@._rating_in(new_rows.*) AS r LIMIT 9);
         END IF;
         IF TG_OP <> 'INSERT' THEN
-            removed := ARRAY(SELECT r FROM old_rows, @extschema@._rating_of(old_rows.*) AS r LIMIT 9);
+            removed := ARRAY(SELECT r FROM old_rows, @extschema@._rating_in(old_rows.*) AS r LIMIT 9);
         END IF;
-        IF cardinality(added) = 9 OR cardinality(removed) = 9 THEN
-            EXECUTE @extschema@._tally_query(
-                added => CASE WHEN TG_OP <> 'DELETE' THEN 'new_rows' END,
-                removed => CASE WHEN TG_OP <> 'INSERT' THEN 'old_rows' END
-            );
-            RETURN NULL;
-        END IF;
+        is_general := cardinality(added) = 9 OR cardinality(removed) = 9;
     END IF;
 
+    -- Planning a statement is worth it for many rows, and unavoidable just after a rename.
+    IF is_general THEN
+        EXECUTE @extschema@._tally_query(
+            CASE WHEN TG_OP = 'DELETE' THEN NULL WHEN TG_LEVEL = 'ROW' THEN '(SELECT ($1).*)' ELSE 'new_rows' END,
+            CASE WHEN TG_OP = 'INSERT' THEN NULL WHEN TG_LEVEL = 'ROW' THEN '(SELECT ($2).*)' ELSE 'old_rows' END
+        ) USING NEW, OLD;
+        RETURN NULL;
+    END IF;
     IF added = removed THEN
         RETURN NULL;
     END IF;
@@ -110,7 +116,7 @@ AS $$
 BEGIN
     IF moment = 'BEFORE' THEN
         -- A partition keeps this trigger when it leaves the source.
-        IF (SELECT source FROM @extschema@._attachment) IN (SELECT pg_partition_ancestors(truncated)) THEN
+        IF @extschema@._source_table() IN (SELECT pg_partition_ancestors(truncated)) THEN
             EXECUTE @extschema@._tally_query(added => NULL, removed => truncated::text);
         END IF;
         RETURN;

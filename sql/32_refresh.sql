@@ -127,12 +127,17 @@ AS $$
 DECLARE
     seen record;
     was_wider boolean;
+    was_renamed boolean;
 BEGIN
     PERFORM @extschema@._take_turn('refresh');
     SELECT * INTO seen FROM @extschema@._recount();
     SELECT (low, high) IS DISTINCT FROM (seen.low, seen.high) INTO was_wider FROM @extschema@._state;
     UPDATE @extschema@._control SET refreshed_at = now(), uncounted = false WHERE id = 1;
     PERFORM @extschema@._settle(narrow => was_wider);
+    EXECUTE 'SELECT @extschema@._unrenamed() IS NULL' INTO was_renamed;  -- a kept plan would keep the answer
+    IF was_renamed THEN
+        PERFORM @extschema@._follow_names();
+    END IF;
 END
 $$;
 

@@ -71,7 +71,7 @@ LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    RAISE EXCEPTION 'ratings are read from the attached table %', (SELECT source FROM @extschema@._attachment)
+    RAISE EXCEPTION 'ratings are read from the attached table %', @extschema@._source_table()
         USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Write to that table, or detach() first.';
 END
 $$;

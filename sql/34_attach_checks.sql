@@ -96,7 +96,7 @@ $$;
 
 COMMENT ON FUNCTION @extschema@._check_source IS 'Refuses a source that we cannot read whole, as ids and numbers.';
 
-CREATE OR REPLACE FUNCTION @extschema@._check_live(source regclass, condition text, path text)
+CREATE OR REPLACE FUNCTION @extschema@._check_live(source regclass, columns name[], condition text, path text)
 RETURNS void
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
@@ -118,6 +118,10 @@ BEGIN
             SELECT FROM pg_partition_tree(source) JOIN pg_class ON oid = relid
             WHERE relkind = 'f' OR relpersistence = 'u'
         ) THEN 'it is unlogged, or has an unlogged or foreign partition'
+        WHEN EXISTS (
+            SELECT FROM pg_attribute
+            WHERE attrelid = source AND attgenerated = 'v' AND (attname = ANY(columns) OR strpos(condition, attname) > 0)
+        ) THEN 'they do not see virtual generated columns'
         WHEN NOT has_table_privilege(source, 'TRIGGER')
             THEN format('role %I lacks the TRIGGER privilege on it', current_user)
         WHEN NOT pg_has_role(relation.relowner, 'USAGE')
@@ -136,8 +140,8 @@ BEGIN
         PERFORM set_config('search_path', path, true);
         BEGIN
             EXECUTE format(
-                E'CREATE INDEX ON @extschema@._probe ((1)) WHERE (%s\n)',
-                replace(condition, quote_ident(relation.relname) || '.', '_probe.')
+                'CREATE INDEX ON @extschema@._probe ((1)) WHERE (%s)',
+                replace(condition, quote_ident(relation.relname) || '.', '_probe.') || chr(10)
             );
         EXCEPTION WHEN invalid_object_definition OR feature_not_supported THEN
             RAISE EXCEPTION 'the condition can change without a write to its row'

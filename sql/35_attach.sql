@@ -8,7 +8,8 @@ SET lock_timeout = 0
 SET client_min_messages = warning
 AS $$
 DECLARE
-    previous regclass := (SELECT a.source FROM @extschema@._attachment AS a);
+    previous regclass := @extschema@._source_table();
+    propagation text := @extschema@._citus_propagation('off');
 BEGIN
     -- Writers queue behind a lock request that waits, so wait briefly and often.
     -- Now and then wait past deadlock_timeout, which is what makes autovacuum give way.
@@ -30,6 +31,7 @@ BEGIN
             IF source <> previous THEN
                 PERFORM @extschema@._forget();
             END IF;
+            PERFORM @extschema@._citus_propagation(propagation);
             RETURN;
         EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
             PERFORM pg_sleep(0.3);
@@ -76,7 +78,7 @@ BEGIN
     PERFORM @extschema@._take_turn('attach');
     PERFORM @extschema@._check_source(source, user_column, item_column, rating_column);
     IF live THEN
-        PERFORM @extschema@._check_live(source, condition, path);
+        PERFORM @extschema@._check_live(source, ARRAY[item_column, rating_column], condition, path);
     END IF;
     PERFORM @extschema@._switch_source(source, user_column, item_column, rating_column, condition, live, path);
     PERFORM @extschema@._advise(source, user_column, item_column, rating_column, condition, live);
@@ -119,7 +121,7 @@ SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     PERFORM @extschema@._take_turn('detach');
-    IF (SELECT source FROM @extschema@._attachment) = @extschema@._own('ratings') THEN
+    IF @extschema@._source_table() = @extschema@._own('ratings') THEN
         RETURN false;
     END IF;
     PERFORM @extschema@._switch_source(

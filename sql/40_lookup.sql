@@ -68,7 +68,6 @@ LANGUAGE plpgsql STABLE PARALLEL RESTRICTED
 SET search_path = pg_catalog, pg_temp
 -- A sharded or partitioned source needs the id to plan with.
 SET plan_cache_mode = auto
-SET row_security = off
 AS $$
 DECLARE
     own record;

@@ -64,10 +64,9 @@ FROM (SELECT DISTINCT ON (user_id) user_id, user_bias FROM @extschema@.user_bias
 CROSS JOIN @extschema@.item_bias AS i
 CROSS JOIN @extschema@._read_state() AS state
 CROSS JOIN LATERAL (SELECT @extschema@._estimate(state.mean, u.user_bias, i.item_bias) AS estimate) AS plain
-WHERE NOT EXISTS (
-    SELECT 1 FROM @extschema@._source AS rated
-    WHERE rated.user_id = u.user_id AND rated.item_id = i.item_id
-);
+-- Citus cannot plan this as NOT EXISTS.
+LEFT JOIN @extschema@._source AS rated ON u.user_id = rated.user_id AND i.item_id = rated.item_id
+WHERE rated.item_id IS null;
 
 COMMENT ON VIEW @extschema@.estimates IS 'Every missing rating, estimated. It has up to users x items rows: filter it.';
 

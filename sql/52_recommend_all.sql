@@ -1,3 +1,19 @@
+CREATE OR REPLACE FUNCTION @extschema@._head(
+    state @extschema@._state, wanted integer, among @item_id@[], excluding @item_id@[], patterns jsonb[]
+)
+RETURNS @extschema@._listed[]
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    items @extschema@._item[] := @extschema@._candidates(state, wanted, among, excluding, patterns);
+BEGIN
+    RETURN ARRAY(SELECT r FROM @extschema@._ranked(state, items, wanted) AS r);
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._head IS 'The best n items, in order, for someone who has rated nothing.';
+
 CREATE OR REPLACE FUNCTION @extschema@.recommend_all(
     n integer DEFAULT 10,
     among @item_id@[] DEFAULT null, excluding @item_id@[] DEFAULT null, matching jsonb DEFAULT null
@@ -9,7 +25,6 @@ SET enable_seqscan = off
 SET enable_bitmapscan = off
 SET jit = off
 SET plan_cache_mode = force_generic_plan
-SET row_security = off
 AS $$
 #variable_conflict use_column
 DECLARE
@@ -18,11 +33,7 @@ DECLARE
     wanted integer := n;
     -- All users share one order. This is its head, kept long enough for the user with the most ratings so far.
     depth bigint := wanted;
-    head @extschema@._listed[] := ARRAY(
-        SELECT r FROM @extschema@._ranked(
-            state, @extschema@._candidates(state, wanted, among, excluding, patterns), wanted
-        ) AS r
-    );
+    head @extschema@._listed[] := @extschema@._head(state, wanted, among, excluding, patterns);
     own record;
     who @extschema@._user;
 BEGIN
@@ -34,11 +45,7 @@ BEGIN
         who := @extschema@._user_of(state, own.user_id, own.rated, own.ratings, own.mean);
         IF depth < wanted + who.n AND cardinality(head) = depth THEN
             depth := least(2 * (wanted + who.n), 2147483647);
-            head := ARRAY(
-                SELECT r FROM @extschema@._ranked(
-                    state, @extschema@._candidates(state, depth::integer, among, excluding, patterns), depth::integer
-                ) AS r
-            );
+            head := @extschema@._head(state, depth::integer, among, excluding, patterns);
         END IF;
         -- In a select list, unnest stops when the limit is reached.
         RETURN QUERY

@@ -39,7 +39,7 @@ SELECT
     objects.label,
     objects.label = any(@extschema@._manifest())
     -- These come and go with the source.
-    OR objects.identity ~ '\._rating_of\(|^(_refuse_write|@trigger@_\w+) on ' AS ours
+    OR objects.identity ~ '\._rating_(of|in)\(|^(_refuse_write|@trigger@_\w+) on ' AS ours
 FROM objects;
 
 COMMENT ON VIEW @extschema@._contents IS 'Every object in this schema or on its tables, and whether we made it.';

@@ -1,19 +1,11 @@
 import json
-import os
-from pathlib import Path
 from statistics import fmean
 
 import pytest
+from conftest import GIBI
 from reading_helpers import EXAMPLES, FILES, catalogue, read, refusal
 
 EXPECTED = json.loads((FILES / "expected.json").read_text())
-
-
-@pytest.fixture
-def public():
-    if "BASELINE_PG_DATA" not in os.environ:
-        pytest.skip("BASELINE_PG_DATA does not name the folder of the public data sets")
-    return Path(os.environ["BASELINE_PG_DATA"])
 
 
 def assert_figures(result, ratings, users, items, mean):
@@ -44,7 +36,7 @@ def test_anonymous_form_has_numbered_users_and_bare_titles():
 
 
 def test_episode_number_is_the_id_and_title_the_title():
-    gibi = read(EXAMPLES / "gibi.csv")
+    gibi = read(GIBI)
     assert gibi.columns == {"user": "name", "item": "episode_number", "rating": "rating", "title": "title"}
     assert (gibi.titles["3"], len(gibi.titles), gibi.n_unrated) == ("Nu Model", 6, 4)
     assert_figures(gibi, 26, 5, 6, 4.461538)

@@ -1,0 +1,67 @@
+import pytest
+from cluster import client, dump, psql
+from shop import FILL, assert_exact, attach_reviews, create_reviews
+
+from baseline_pg import Recommender
+
+
+@pytest.fixture
+def dsn(new_database):
+    return new_database()
+
+
+def answers(rec):
+    return list(rec.recommend_all()), rec.user_bias(), rec.item_bias(), rec.model()
+
+
+def restored(dsn, copy, form, folder):
+    if form == "plain":
+        psql(copy, client("pg_dump", "--no-acl", dsn))
+    else:
+        client("pg_dump", "-Fd", "-j2", "-f", folder / "dump", dsn)
+        client("pg_restore", "-j4", "--no-acl", "--exit-on-error", "-d", copy, folder / "dump")
+    return Recommender.connect(copy)
+
+
+@pytest.mark.parametrize("form", ["plain", "parallel"])
+@pytest.mark.parametrize("source", ["ratings", "table", "partitions"])
+def test_restored_recommender_answers_the_same_and_stays_live(rec, sql, dsn, new_database, tmp_path, form, source):
+    sql(create_reviews(partitioned=source == "partitions") + FILL * 3)
+    if source == "ratings":
+        rec.install("bigint", "bigint")
+        rec.load(sql("SELECT id / 5, product_id, stars FROM reviews"))
+        write, counted = (
+            "UPDATE baseline.ratings SET rating = 1 WHERE user_id < 9",
+            "SELECT user_id, item_id, rating FROM baseline.ratings",
+        )
+    else:
+        attach_reviews(rec)
+        # A restore renumbers the columns, and knows only their new names.
+        sql("ALTER TABLE reviews DROP id; ALTER TABLE reviews RENAME stars TO score")
+        write, counted = (
+            "UPDATE reviews SET score = 1 WHERE customer_id < 9",
+            "SELECT customer_id, product_id, score FROM reviews",
+        )
+    rec.configure(scale_min=0.5)
+    sql(f"BEGIN ISOLATION LEVEL SERIALIZABLE; {write} - 7; COMMIT")  # leaves a change pending
+
+    copy = new_database()
+    with restored(dsn, copy, form, tmp_path) as other:
+        assert answers(other) == answers(rec)
+        other.connection.execute(write)
+        assert_exact(other, counted)
+        other.uninstall(drop_ratings=True)
+    assert not [line for line in dump(copy) if "baseline" in line]
+
+
+def test_dump_of_the_schema_alone_gives_a_working_recommender(rec, sql, dsn, new_database):
+    sql(create_reviews())
+    attach_reviews(rec)
+    copy = new_database()
+    psql(copy, client("pg_dump", "--schema-only", "--no-acl", dsn))
+    with Recommender.connect(copy) as other:
+        other.connection.execute(FILL * 4)
+        assert_exact(other)
+        other.install()
+        other.refresh()
+        assert_exact(other)
