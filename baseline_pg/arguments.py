@@ -36,6 +36,6 @@ def as_json(value: Mapping[str, object] | str | None) -> str | None:
     if value is None or isinstance(value, str):
         return value
     try:
-        return json.dumps(dict(value), allow_nan=False)
+        return json.dumps(dict(value), allow_nan=False, default=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"{value!r} cannot be written as a JSON object: {error}") from error

@@ -108,7 +108,7 @@ class Database:
     def may_read(self, table: str) -> bool:
         return bool(self.value("SELECT pg_catalog.has_table_privilege($1, 'SELECT')", [self.regclass(table)]))
 
-    def stream(self, query: str, parameters: Sequence[object] | None = None) -> Iterator[Row]:
+    def stream(self, query: str, parameters: Sequence[object] | None = None, batch_size: int = 20_000) -> Iterator[Row]:
         """Run a query now, and yield its rows without holding them in memory.
 
         They wait in a temporary file, so that the caller's loop holds no transaction and may use the connection.
@@ -118,7 +118,7 @@ class Database:
         cursor = psycopg.RawServerCursor(self.connection, "baseline_pg_rows", row_factory=tuple_row)
         with self.transaction(), cursor:
             cursor.execute(query, parameters, binary=True)
-            while batch := cursor.fetchmany(20_000):
+            while batch := cursor.fetchmany(batch_size):
                 pickle.dump(batch, spool)
                 n_batches += 1
         spool.seek(0)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import psycopg
 
-from baseline_pg import attach, database, install, rows
+from baseline_pg import attach, database, extras, install, rows
 from baseline_pg.arguments import as_id, as_ids, as_json, as_number
 from baseline_pg.errors import InputError, SchemaError
 from baseline_pg.install import Installation
@@ -165,6 +165,41 @@ class Recommender:
             [*pair, as_number(rating)],
         )
 
+    # Learning
+
+    def fit(
+        self, method: str = "least_squares", user_penalty: float | None = None, item_penalty: float | None = None
+    ) -> rows.FitReport:
+        """Solve for the least-squares biases, choosing a penalty that is None by validation."""
+        arguments = [method, as_number(user_penalty), as_number(item_penalty)]
+        with self._db.transaction():
+            return self._select(rows.FitReport, "fit($1, $2, $3)", arguments)[0]
+
+    def personalize(
+        self, *, remove: bool = False, seed: int = 0, progress: Progress = silent
+    ) -> rows.PersonalizeReport | None:
+        """Learn links between items, so that lists follow what each user likes; or remove them."""
+        if remove:
+            with self._db.transaction():
+                self._call("_drop_links")
+            return None
+        extras.require("personalize")
+        from baseline_pg.personalize import personalize
+
+        return personalize(self._db, seed, progress)
+
+    def evaluate(self, test: str, k: int = 10) -> rows.Evaluation:
+        """Measure the current model on a table of user_id, item_id and rating. For a file, see `compare`."""
+        return self._select(rows.Evaluation, "evaluate($1, $2)", [test, as_number(k)])[0]
+
+    def compare(self, test: Source | None = None, *, progress: Progress = silent, **options: Any) -> rows.Comparison:
+        """Compare the methods on held-out ratings, as `baseline-pg evaluate` does and with its options."""
+        from baseline_pg.compare import Plan, compare
+        from baseline_pg.reading.options import Options
+
+        plan = Plan(test, **{field.name: options.pop(field.name) for field in fields(Plan) if field.name in options})
+        return compare(self._database, self._installation(), plan, Options(**options), progress)
+
     # Asking
 
     def recommend(
@@ -185,6 +220,26 @@ class Recommender:
         """Yield the list of every user who has a rating."""
         arguments = _filters(n, among, excluding, matching)
         return self._stream(rows.Recommendation, "recommend_all($1, $2, $3, $4)", arguments)
+
+    def recommend_for(
+        self,
+        ratings: Mapping[Any, float | None],
+        n: int | None = 10,
+        among: Ids = None,
+        excluding: Ids = None,
+        matching: Matching = None,
+    ) -> list[rows.Recommendation]:
+        """Return the list of a visitor with these ratings, by item id. Stores nothing."""
+        arguments = [as_json({as_id(item): r for item, r in ratings.items()}), *_filters(n, among, excluding, matching)]
+        return self._select(rows.Recommendation, "recommend_for($1, $2, $3, $4, $5)", arguments)
+
+    def similar_items(self, item_id: Id, n: int | None = 10) -> list[rows.SimilarItem]:
+        """Return where liking this item leads, after `personalize`."""
+        return self._select(rows.SimilarItem, "similar_items($1, $2)", [as_id(item_id), as_number(n)])
+
+    def predict_many(self, user_ids: Iterable[Id], item_ids: Iterable[Id]) -> Iterator[rows.Explanation]:
+        """Yield `explain` for each pair, in order."""
+        return self._stream(rows.Explanation, "predict_many($1, $2)", [as_ids(user_ids), as_ids(item_ids)])
 
     def predict(self, user_id: Id, item_id: Id) -> float | None:
         """Return the estimated rating, or None while there are no ratings."""

@@ -112,3 +112,85 @@ class LoadReport:
     dry_run: bool = False
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class SimilarItem:
+    rank: int
+    item_id: Id
+    title: str | None
+    score: float
+
+
+@dataclass(frozen=True)
+class FitReport:
+    method: str
+    user_penalty: float | None
+    item_penalty: float | None
+    n_ratings: int
+    iterations: int
+    converged: bool
+    validation_rmse: float | None
+    seconds: float
+
+
+@dataclass(frozen=True)
+class PersonalizeReport:
+    """What was learned. The nDCG@10 figures are from validation, and None if there were too few ratings for it."""
+
+    n_items: int
+    n_links: int
+    penalty: float
+    liked_from: float
+    ndcg: float | None
+    most_rated_ndcg: float | None
+    beats_most_rated: bool
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    n: int
+    n_unknown: int
+    rmse: float | None
+    mae: float | None
+    ndcg: float | None
+    recall: float | None
+    coverage: float | None
+    global_mean_rmse: float | None
+    global_mean_mae: float | None
+    most_rated_ndcg: float | None
+    most_rated_recall: float | None
+    most_rated_coverage: float | None
+
+
+@dataclass(frozen=True)
+class MethodResult:
+    """One method's figures, averaged over the splits. None is for what a method does not do."""
+
+    method: str
+    train_rmse: float | None = None
+    test_rmse: float | None = None
+    test_mae: float | None = None
+    ndcg: float | None = None
+    recall: float | None = None
+    coverage: float | None = None
+
+
+@dataclass(frozen=True)
+class GroupError:
+    """The test error among users with at least so many training ratings, and fewer than the next group."""
+
+    method: str
+    min_user_ratings: int
+    n: int
+    rmse: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    methods: list[MethodResult]
+    n_test: int
+    n_unknown: int
+    by_user_ratings: list[GroupError]
+    advice: list[str]

@@ -49,7 +49,7 @@ SELECT
     coalesce(control.user_penalty, 0) AS user_penalty,
     coalesce(control.item_penalty, 0) AS item_penalty,
     control.fitted_at IS NOT null AS fitted,
-    control.personalized_at IS NOT null AS personalized,
+    control.liked_from,
     pending.n IS NOT null AS has_pending
 FROM (
     SELECT sum(n)::bigint AS n, sum(total) AS total, min(low) AS low, max(high) AS high FROM @extschema@._pending

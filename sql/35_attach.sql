@@ -29,7 +29,8 @@ BEGIN
             END IF;
             -- What was learned describes the ratings that it was learned from.
             IF source <> previous THEN
-                PERFORM @extschema@._forget();
+                PERFORM @extschema@._store_fit(NULL, NULL, '{}', '{}');
+                PERFORM @extschema@._drop_links();
             END IF;
             PERFORM @extschema@._citus_propagation(propagation);
             RETURN;
@@ -43,20 +44,6 @@ END
 $$;
 
 COMMENT ON FUNCTION @extschema@._switch_source IS 'Moves the views and triggers to a source. refresh must follow.';
-
-CREATE OR REPLACE FUNCTION @extschema@._forget()
-RETURNS void
-LANGUAGE sql
-SET search_path = pg_catalog, pg_temp
-AS $$
-    UPDATE @extschema@._control
-    SET user_penalty = NULL, item_penalty = NULL, fitted_at = NULL, personalized_at = NULL,
-        old_anchor = greatest(old_anchor, anchor), swept_to = NULL
-    WHERE id = 1;
-    UPDATE @extschema@._totals SET rater_bias = 0 WHERE rater_bias <> 0;
-$$;
-
-COMMENT ON FUNCTION @extschema@._forget IS 'Drops what was learned, and has the next full sweep place every item anew.';
 
 CREATE OR REPLACE FUNCTION @extschema@._begin_attach(
     source regclass, user_column name, item_column name, rating_column name, condition text, live boolean,

@@ -34,13 +34,14 @@ BEGIN
             WHEN c.item_id IS NULL THEN item
             ELSE @extschema@._item_of(state, c.item_id, c.n, c.mean, c.rater_bias)
         END
-        FROM unnest(items) AS item
-        LEFT JOIN @extschema@._changed_items AS c ON c.item_id = item.item_id
+        FROM (SELECT unnest(items) AS item, generate_series(1, cardinality(items)) AS place) AS stored
+        LEFT JOIN @extschema@._changed_items AS c ON c.item_id = (item).item_id
+        ORDER BY place
     );
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._look_up IS 'One entry for each id given, in any order.';
+COMMENT ON FUNCTION @extschema@._look_up IS 'One entry for each id given, in the same order.';
 
 CREATE OR REPLACE FUNCTION @extschema@._user_of(
     state @extschema@._state, user_id @user_id@, rated @item_id@[], ratings double precision[], mean double precision

@@ -1,3 +1,18 @@
+CREATE OR REPLACE FUNCTION @extschema@._explained(
+    state @extschema@._state, user_id @user_id@, n_user_ratings bigint, user_bias double precision,
+    item @extschema@._item, title text
+)
+RETURNS @extschema@._explanation
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN (
+    user_id, (item).item_id, title, (state).mean, user_bias, (item).bias,
+    @extschema@._estimate((state).mean, user_bias, (item).bias),
+    @extschema@._clip(@extschema@._estimate((state).mean, user_bias, (item).bias), (state).clip_low, (state).clip_high),
+    n_user_ratings, (item).n
+)::@extschema@._explanation;
+
+COMMENT ON FUNCTION @extschema@._explained IS 'One row of explain.';
+
 CREATE OR REPLACE FUNCTION @extschema@.explain(user_id @user_id@, item_id @item_id@)
 RETURNS @extschema@._explanation
 LANGUAGE plpgsql STABLE STRICT PARALLEL RESTRICTED SECURITY DEFINER
@@ -11,13 +26,9 @@ DECLARE
     state @extschema@._state := @extschema@._read_state();
     who @extschema@._user := @extschema@._read_user(state, user_id);
     item @extschema@._item := (@extschema@._look_up(state, ARRAY[item_id]))[1];
-    estimate double precision := @extschema@._estimate(state.mean, who.bias, item.bias);
     title text := (SELECT i.title FROM @extschema@.items AS i WHERE i.item_id = item.item_id);
 BEGIN
-    RETURN (
-        user_id, item_id, title, state.mean, who.bias, item.bias,
-        estimate, @extschema@._clip(estimate, state.clip_low, state.clip_high), who.n, item.n
-    );
+    RETURN @extschema@._explained(state, user_id, who.n, who.bias, item, title);
 END
 $$;
 
@@ -33,4 +44,44 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@.predict(@user_id@, @item_id@) IS 'The estimated rating, or NULL while there are no ratings.';
+COMMENT ON FUNCTION @extschema@.predict(@user_id@, @item_id@) IS
+'The estimated rating, or NULL while there are no ratings.';
+
+CREATE OR REPLACE FUNCTION @extschema@.predict_many(user_ids @user_id@[], item_ids @item_id@[])
+RETURNS SETOF @extschema@._explanation
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET jit = off
+SET plan_cache_mode = force_generic_plan
+SET work_mem = '64MB'
+AS $$
+DECLARE
+    state @extschema@._state := @extschema@._read_state();
+BEGIN
+    IF cardinality(user_ids) <> cardinality(item_ids) THEN
+        RAISE EXCEPTION 'there are % user ids but % item ids', cardinality(user_ids), cardinality(item_ids)
+            USING ERRCODE = 'invalid_parameter_value', HINT = 'Give one of each for every pair.';
+    END IF;
+    RETURN QUERY
+    WITH users AS MATERIALIZED (
+        SELECT who.user_id, who.n, who.bias
+        FROM (SELECT DISTINCT unnest(user_ids) AS id) AS ids, @extschema@._read_user(state, id) AS who
+        WHERE id IS NOT NULL
+    ),
+    items AS MATERIALIZED (
+        SELECT item.item_id, item, (SELECT title FROM @extschema@.items AS i WHERE i.item_id = item.item_id) AS title
+        FROM unnest(@extschema@._look_up(state, ARRAY(SELECT DISTINCT unnest(item_ids)))) AS item
+        WHERE item.item_id IS NOT NULL
+    )
+    -- These add no rows by being FULL. It rules out nested loops, which the planner would take for a few ids.
+    SELECT (@extschema@._explained(state, pair.user_id, users.n, users.bias, items.item, items.title)).*
+    FROM unnest(user_ids, item_ids) WITH ORDINALITY AS pair (user_id, item_id, place)
+    FULL JOIN users ON users.user_id = pair.user_id
+    FULL JOIN items ON items.item_id = pair.item_id
+    ORDER BY pair.place;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@.predict_many IS 'explain for many pairs, in their order, reading each user once.';

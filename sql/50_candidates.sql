@@ -115,14 +115,13 @@ $$;
 COMMENT ON FUNCTION @extschema@._matching_ids IS 'Finds matching items through the catalogue''s index.';
 
 CREATE OR REPLACE FUNCTION @extschema@._candidates(
-    state @extschema@._state, wanted integer, among @item_id@[], excluded @item_id@[], patterns jsonb[]
+    state @extschema@._state, wanted integer, among @item_id@[], skipped @item_id@[], patterns jsonb[]
 )
 RETURNS @extschema@._item[]
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    skipped @item_id@[] := array_remove(excluded, NULL);
     changed_ids @item_id@[];
     changed @extschema@._item[];
     hits @extschema@._item[];

@@ -20,6 +20,10 @@ BEGIN
             ', integer, @item_id@[], @item_id@[], jsonb', 'SETOF @extschema@._recommendation',
             'SELECT * FROM @extschema@.recommend($1::text, n, among, excluding, matching)'
         WHERE '@user_id@' = 'text'
+        UNION ALL
+        SELECT 'similar_items', 'bigint', ', n integer = 10', ', integer', 'SETOF @extschema@._similar',
+            'SELECT * FROM @extschema@.similar_items($1::text, n)'
+        WHERE '@item_id@' = 'text'
     LOOP
         EXECUTE format(
             'CREATE OR REPLACE FUNCTION @extschema@.%s(%s%s) RETURNS %s LANGUAGE sql STABLE BEGIN ATOMIC %s; END',

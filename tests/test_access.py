@@ -69,19 +69,25 @@ def test_nothing_is_open_to_public_even_by_default_privileges(sql, dsn):
     sql("CREATE TABLE t (u text, i text, r int)")
     with Recommender.connect(dsn, "guarded") as rec:
         rec.attach("t", "u", "i", "r")
-    assert sql("""
+    assert (
+        sql("""
         SELECT proname FROM pg_proc
         WHERE pronamespace = 'guarded'::regnamespace AND has_function_privilege('stranger', oid, 'EXECUTE')
         UNION ALL SELECT relname FROM pg_class WHERE relnamespace = 'guarded'::regnamespace AND relkind IN ('r', 'v')
             AND has_table_privilege('stranger', oid, 'SELECT, INSERT, UPDATE, DELETE, TRUNCATE, TRIGGER')
-        UNION ALL SELECT 'the schema' WHERE has_schema_privilege('stranger', 'guarded', 'USAGE, CREATE')""") == []
+        UNION ALL SELECT 'the schema' WHERE has_schema_privilege('stranger', 'guarded', 'USAGE, CREATE')""")
+        == []
+    )
 
 
 def test_search_path_cannot_steer_what_runs_as_the_owner(gibi, sql, connect):
-    assert sql("""
+    assert (
+        sql("""
         SELECT proname FROM pg_proc JOIN pg_language ON pg_language.oid = prolang
         WHERE pronamespace = 'baseline'::regnamespace AND (prosecdef OR lanname = 'plpgsql')
-            AND ('search_path=pg_catalog, pg_temp' = ANY(proconfig)) IS NOT true""") == []
+            AND ('search_path=pg_catalog, pg_temp' = ANY(proconfig)) IS NOT true""")
+        == []
+    )
     gibi.grant_access("app", "write")
     sql("CREATE SCHEMA decoy; GRANT ALL ON SCHEMA decoy TO app")
     app = connect("app")

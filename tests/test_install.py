@@ -167,4 +167,6 @@ def test_schema_of_another_version_says_what_to_do(sql, dsn, version, remedy):
 def test_every_function_view_and_table_has_a_comment(sql):
     assert sql("""
         SELECT identity FROM baseline._contents
-        WHERE type IN ('function', 'view', 'table') AND obj_description(objid, classid::regclass::name) IS NULL""") == [("baseline._alembic_version",)]
+        WHERE type IN ('function', 'view', 'table') AND obj_description(objid, classid::regclass::name) IS NULL""") == [
+        ("baseline._alembic_version",)
+    ]

@@ -1,6 +1,9 @@
 """Commands that ask for lists, estimates and biases."""
 
-from dataclasses import asdict
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+from functools import cache
+from pathlib import Path
 
 import click
 
@@ -15,6 +18,16 @@ def _require_known(rec: Recommender, side: str, *ids: str) -> None:
 
     for wanted in ids:
         require_known(rec._db, side, wanted)
+
+
+def _show_lists(rec: Recommender, listed: Iterable[rows.Recommendation], output_format: str) -> None:
+    @cache
+    def name_of(item: rows.Id) -> rows.Id:
+        return next((row.title for row in rec.item_bias(item) if row.title), item)
+
+    if output_format == "table":
+        listed = (row if row.because is None else replace(row, because=name_of(row.because)) for row in listed)
+    output.show(output_format, rows.Recommendation, listed)
 
 
 @click.command()
@@ -52,12 +65,12 @@ def recommend(
     if user is None:
         with output.progress_bar("Listing"):
             everyone = rec.recommend_all(*filters)
-        output.show(output_format, rows.Recommendation, everyone)
+        _show_lists(rec, everyone, output_format)
         return
     best = rec.recommend(user, *filters)
     if not allow_unknown and not (best and best[0].n_user_ratings):
         _require_known(rec, "user", user)
-    output.show(output_format, rows.Recommendation, best)
+    _show_lists(rec, best, output_format)
     if not best:
         output.note(f"No unrated item is left for {user}.")
 
@@ -87,19 +100,43 @@ def predict(rec: Recommender, user: str, item: str, allow_unknown: bool, output_
 
 @click.command()
 @click.argument("side", type=click.Choice(["users", "items"]))
+@options.plot
 @options.output_format
 @options.with_recommender
-def biases(rec: Recommender, side: str, output_format: str) -> None:
+def biases(rec: Recommender, side: str, plot: Path | None, output_format: str) -> None:
     """List users from lenient to harsh, or items from strong to weak.
 
     \b
-    Example:
+    Examples:
       baseline-pg biases users
+      baseline-pg biases items --plot items.png
     """
     if side == "users":
-        output.show(output_format, rows.UserBias, rec.user_bias())
+        output.show(output_format, rows.UserBias, users := rec.user_bias())
+        named = [(row.user_id, row.n_ratings, row.user_bias) for row in users]
     else:
-        output.show(output_format, rows.ItemBias, rec.item_bias())
+        output.show(output_format, rows.ItemBias, items := rec.item_bias())
+        named = [(row.title or row.item_id, row.n_ratings, row.item_bias) for row in items]
+    if plot:
+        from baseline_pg.plots import plot_biases
+
+        plot_biases(side, [(output.printable(str(name)), n, bias) for name, n, bias in named], plot)
+
+
+@click.command()
+@click.argument("item")
+@click.option("-n", type=click.IntRange(min=0), default=10, show_default=True)
+@options.output_format
+@options.with_recommender
+def similar(rec: Recommender, item: str, n: int, output_format: str) -> None:
+    """List where liking ITEM leads, after `personalize`.
+
+    \b
+    Example:
+      baseline-pg similar 318
+    """
+    _require_known(rec, "item", item)
+    output.show(output_format, rows.SimilarItem, rec.similar_items(item, n))
 
 
 @click.command()

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import click
 
-from baseline_pg import Recommender
+from baseline_pg import Recommender, extras
 from baseline_pg.script import DEFAULT_SCHEMA, ID_TYPES
 
 Command = Callable[..., None]
@@ -25,6 +26,18 @@ output_format = click.option(
     show_default=True,
 )
 allow_unknown = click.option("--allow-unknown", is_flag=True, help="Answer for an id never seen, with bias 0.")
+
+
+def _check_picture(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+    if path:
+        extras.require("plot")
+        from baseline_pg.plots import check_path
+
+        check_path(path)
+    return path
+
+
+plot = click.option("--plot", type=Path, metavar="FILE", callback=_check_picture, help="Also draw a picture.")
 
 
 def id_types(command: Command) -> Command:

@@ -41,6 +41,7 @@ CREATE TABLE @extschema@._control (
     rank_damping double precision,
     user_penalty double precision,
     item_penalty double precision,
+    liked_from double precision,
     refreshed_at timestamptz,
     fitted_at timestamptz,
     personalized_at timestamptz
@@ -86,10 +87,19 @@ CREATE INDEX _pending_by_age ON @extschema@._pending (written_at);
 ALTER TABLE @extschema@._pending REPLICA IDENTITY FULL;
 COMMENT ON TABLE @extschema@._pending IS 'Changes not yet folded into _control (n, total) and _totals.';
 
+CREATE TABLE @extschema@._links (
+    item_id @item_id@ PRIMARY KEY,
+    targets @item_id@[] NOT NULL,
+    weights integer[] NOT NULL
+);
+COMMENT ON TABLE @extschema@._links IS
+    'What personalize learned: where liking an item leads, strongest first. Weights are millionths, so sums are exact.';
+
 CREATE TYPE @extschema@._item AS (item_id @item_id@, n bigint, bias double precision);
 
 CREATE TYPE @extschema@._listed AS (
-    item_id @item_id@, title text, n bigint, bias double precision, lift double precision
+    item_id @item_id@, title text, n bigint, bias double precision, lift double precision,
+    link_score double precision, because @item_id@
 );
 
 CREATE TYPE @extschema@._user AS (
@@ -105,6 +115,31 @@ CREATE TYPE @extschema@._explanation AS (
     user_id @user_id@, item_id @item_id@, title text, global_mean double precision,
     user_bias double precision, item_bias double precision, unclipped double precision,
     predicted_rating double precision, n_user_ratings bigint, n_item_ratings bigint
+);
+
+CREATE TYPE @extschema@._similar AS (rank integer, item_id @item_id@, title text, score double precision);
+
+CREATE TYPE @extschema@._node AS (n bigint, mean double precision, others integer[]);
+
+CREATE TYPE @extschema@._graph AS (
+    mean double precision,
+    user_ids @user_id@[], users @extschema@._node[], item_ids @item_id@[], items @extschema@._node[]
+);
+
+CREATE TYPE @extschema@._trial AS (
+    graph @extschema@._graph, users integer[], items integer[], ratings double precision[]
+);
+
+CREATE TYPE @extschema@._fit AS (
+    method text, user_penalty double precision, item_penalty double precision, n_ratings bigint,
+    iterations integer, converged boolean, validation_rmse double precision, seconds double precision
+);
+
+CREATE TYPE @extschema@._evaluation AS (
+    n bigint, n_unknown bigint, rmse double precision, mae double precision,
+    ndcg double precision, recall double precision, coverage double precision,
+    global_mean_rmse double precision, global_mean_mae double precision,
+    most_rated_ndcg double precision, most_rated_recall double precision, most_rated_coverage double precision
 );
 """
 

@@ -6,7 +6,7 @@ LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    items @extschema@._item[] := @extschema@._candidates(state, wanted, among, excluding, patterns);
+    items @extschema@._item[] := @extschema@._candidates(state, wanted, among, array_remove(excluding, NULL), patterns);
 BEGIN
     RETURN ARRAY(SELECT r FROM @extschema@._ranked(state, items, wanted) AS r);
 END
@@ -31,7 +31,7 @@ DECLARE
     state @extschema@._state := @extschema@._read_state();
     patterns jsonb[] := @extschema@._patterns(matching);
     wanted integer := n;
-    -- All users share one order. This is its head, kept long enough for the user with the most ratings so far.
+    -- Without links all users share one order. This is its head, kept long enough for the user with the most ratings so far.
     depth bigint := wanted;
     head @extschema@._listed[] := @extschema@._head(state, wanted, among, excluding, patterns);
     own record;
@@ -43,13 +43,17 @@ BEGIN
          GROUP BY source.user_id ORDER BY source.user_id'
     LOOP
         who := @extschema@._user_of(state, own.user_id, own.rated, own.ratings, own.mean);
+        IF state.liked_from IS NOT NULL THEN
+            RETURN QUERY SELECT * FROM @extschema@._list(state, who, wanted, among, excluding, patterns);
+            CONTINUE;
+        END IF;
         IF depth < wanted + who.n AND cardinality(head) = depth THEN
             depth := least(2 * (wanted + who.n), 2147483647);
             head := @extschema@._head(state, depth::integer, among, excluding, patterns);
         END IF;
         -- In a select list, unnest stops when the limit is reached.
         RETURN QUERY
-        SELECT (@extschema@._row(state, who, rank, (r).item_id, (r).title, (r).n, (r).bias, (r).lift)).*
+        SELECT (@extschema@._row(state, who, rank, r)).*
         FROM (
             SELECT r, row_number() OVER () AS rank FROM (SELECT unnest(head) AS r) AS ordered
             WHERE (r).item_id NOT IN (SELECT unnest(array_remove(who.rated, NULL)))

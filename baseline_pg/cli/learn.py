@@ -1,0 +1,98 @@
+"""Commands that fit, personalize and evaluate."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from baseline_pg import Recommender, extras, rows
+from baseline_pg.cli import options, output
+from baseline_pg.cli.load import reading_options
+
+_user_penalty = click.option("--user-penalty", type=float, help="[default: chosen by validation]")
+_item_penalty = click.option("--item-penalty", type=float, help="[default: chosen by validation]")
+_seed = click.option("--seed", type=click.IntRange(0, 2**31), default=0, show_default=True)
+
+
+@click.command()
+@click.option("--method", type=click.Choice(["least_squares", "means"]), default="least_squares", show_default=True)
+@_user_penalty
+@_item_penalty
+@options.output_format
+@options.with_recommender
+def fit(rec: Recommender, output_format: str, **arguments: Any) -> None:
+    """Solve for the least-squares biases. New ratings still count at once.
+
+    \b
+    Examples:
+      baseline-pg fit
+      baseline-pg fit --user-penalty 15 --item-penalty 10
+      baseline-pg fit --method means
+    """
+    with output.progress_bar("Fitting"):
+        report = rec.fit(**arguments)
+    output.show_one(output_format, asdict(report))
+    if not report.converged:
+        output.note("Warning: the solver stopped short of convergence. Raise a penalty.")
+
+
+@click.command()
+@click.option("--remove", is_flag=True, help="Go back to one order for all.")
+@_seed
+@options.output_format
+@options.with_recommender
+def personalize(rec: Recommender, remove: bool, seed: int, output_format: str) -> None:
+    """Learn links between items, so that each list follows what its user likes.
+
+    \b
+    Example:
+      baseline-pg personalize
+    """
+    with output.progress_bar() as progress:
+        report = rec.personalize(remove=remove, seed=seed, progress=progress)
+    if report is None:
+        output.note("Removed the links.")
+        return
+    output.show_one(output_format, asdict(report))
+    if report.ndcg is None:
+        output.note("Warning: there are too few ratings to tell whether these lists beat the most-rated items.")
+    elif not report.beats_most_rated:
+        output.note("Warning: on held-out ratings these lists do not beat the most-rated items. --remove goes back.")
+
+
+@click.command()
+@click.option("--test", metavar="FILE", help="Train on the stored ratings, and test on these.")
+@click.option("--holdout", type=float, metavar="SHARE", help="Test on a random share. [default: 0.2]")
+@click.option("--folds", type=int, help="Test on each of so many random parts in turn.")
+@click.option("--latest", type=float, metavar="SHARE", help="Test on the latest share, by time.")
+@_seed
+@click.option("-k", type=click.IntRange(min=1), default=10, show_default=True, help="Items in a list.")
+@_user_penalty
+@_item_penalty
+@click.option("--personal/--no-personal", default=True, help="Also try `personalize`.")
+@options.plot
+@reading_options
+@options.output_format
+@options.with_recommender
+def evaluate(rec: Recommender, plot: Path | None, output_format: str, **arguments: Any) -> None:
+    """Compare the methods on held-out ratings, and say which to use. Changes nothing.
+
+    \b
+    Examples:
+      baseline-pg evaluate --plot errors.png
+      baseline-pg evaluate --test test.csv --scale 1 5
+      baseline-pg evaluate --folds 5
+    """
+    with output.progress_bar() as progress:
+        comparison = rec.compare(progress=progress, **arguments)
+    output.show(output_format, rows.MethodResult, comparison.methods)
+    output.note(f"Tested on {comparison.n_test:,} ratings, {comparison.n_unknown:,} of an unknown user or item.")
+    for text in comparison.advice:
+        output.note(text)
+    if arguments["personal"] and not extras.is_installed("personalize"):
+        output.note("Personal lists were not tried: they need the extra `personalize`.")
+    if plot:
+        from baseline_pg.plots import plot_errors
+
+        plot_errors(comparison, plot)

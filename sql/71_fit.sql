@@ -1,0 +1,201 @@
+CREATE OR REPLACE FUNCTION @extschema@._hold_out(sample text, fold integer)
+RETURNS @extschema@._trial
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    -- A hash rather than random(): the same ratings give the same penalties, in whatever order they are stored.
+    is_held text := format(
+        '(hashtextextended(concat(user_id, ''/'', item_id), 1) & 1048575) %% 5 = %s', fold
+    );
+    trial @extschema@._trial;
+    graph @extschema@._graph := @extschema@._pack(format('%s AND NOT %s', sample, is_held));
+    held record;
+BEGIN
+    EXECUTE format(
+        'SELECT array_agg(user_id::@user_id@) AS users, array_agg(item_id) AS items, array_agg(rating) AS ratings
+         FROM @extschema@._native WHERE %s AND %s',
+        sample, is_held
+    ) INTO held;
+    SELECT graph, array_agg(u), array_agg(i), array_agg(rating) INTO trial
+    FROM unnest(held.users, held.items, held.ratings) AS h (user_id, item_id, rating)
+    LEFT JOIN unnest(graph.user_ids) WITH ORDINALITY AS users (user_id, u) USING (user_id)
+    LEFT JOIN unnest(graph.item_ids) WITH ORDINALITY AS items (item_id, i) USING (item_id);
+    RETURN trial;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._hold_out IS 'Splits a sample of the ratings into four fifths to fit and one to judge.';
+
+CREATE OR REPLACE FUNCTION @extschema@._validation_rmse(
+    trials @extschema@._trial[], user_penalty double precision, item_penalty double precision,
+    tolerance double precision
+)
+RETURNS double precision
+LANGUAGE plpgsql IMMUTABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    trial @extschema@._trial;
+    graph @extschema@._graph;
+    mean double precision;
+    items double precision[];
+    users double precision[];
+    squares double precision := 0;
+    n bigint := 0;
+BEGIN
+    FOREACH trial IN ARRAY trials LOOP
+        graph := trial.graph;
+        mean := graph.mean;
+        CONTINUE WHEN mean IS NULL OR trial.ratings IS NULL;
+        items := (@extschema@._solve(graph, user_penalty, item_penalty, tolerance, NULL)).biases;
+        users := @extschema@._best_biases(graph.users, items, mean, user_penalty);
+        SELECT
+            squares + sum((rating - @extschema@._estimate(mean, coalesce(users[u], 0), coalesce(items[i], 0))) ^ 2),
+            n + count(*)
+        INTO squares, n
+        FROM unnest(trial.users, trial.items, trial.ratings) AS held (u, i, rating);
+    END LOOP;
+    RETURN sqrt(squares / nullif(n, 0));
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._validation_rmse IS 'The error on the held-out ratings, with these penalties.';
+
+CREATE OR REPLACE FUNCTION @extschema@._choose_penalties(
+    state @extschema@._state, INOUT user_penalty double precision, INOUT item_penalty double precision,
+    OUT rmse double precision
+)
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    -- The best penalty is a ratio of variances, which a sample of the users shows as well as all of them.
+    sample text := format(
+        '(hashtextextended(user_id::text, 0) & 1048575) <= %s', ceil(1048575 * least(1, 250000.0 / state.n))
+    );
+    -- Few ratings are each held out once.
+    trials @extschema@._trial[] := ARRAY(
+        SELECT @extschema@._hold_out(sample, fold) FROM generate_series(0, least(4, 50000 / state.n)::integer) AS fold
+    );
+    tolerance double precision := 1e-3 * (state.high - state.low);
+    free boolean[] := ARRAY[user_penalty IS NULL, item_penalty IS NULL];
+    best double precision[] := ARRAY[coalesce(user_penalty, 4), coalesce(item_penalty, 4)];
+    tried double precision[];
+    tried_rmse double precision;
+    factor double precision;
+BEGIN
+    rmse := @extschema@._validation_rmse(trials, best[1], best[2], tolerance);
+    -- Each penalty in turn is doubled or halved for as long as that helps; then the same in finer steps.
+    FOREACH factor IN ARRAY ARRAY[2, 0.5, 1.5, 0.75] LOOP
+        FOR side IN 1..2 LOOP
+            WHILE free[side] AND best[side] * factor BETWEEN 0.1 AND 1000 LOOP
+                tried := best;
+                tried[side] := best[side] * factor;
+                tried_rmse := @extschema@._validation_rmse(trials, tried[1], tried[2], tolerance);
+                EXIT WHEN (tried_rmse < rmse * (1 - 1e-6)) IS NOT true;
+                best := tried;
+                rmse := tried_rmse;
+            END LOOP;
+        END LOOP;
+    END LOOP;
+    user_penalty := best[1];
+    item_penalty := best[2];
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._choose_penalties IS 'Fills in the NULL penalties with those of least held-out error.';
+
+CREATE OR REPLACE FUNCTION @extschema@._store_fit(
+    new_user_penalty double precision, new_item_penalty double precision,
+    item_ids @item_id@[], rater_biases double precision[]
+)
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    UPDATE @extschema@._control
+    SET user_penalty = new_user_penalty, item_penalty = new_item_penalty,
+        fitted_at = CASE WHEN new_user_penalty IS NOT NULL THEN now() END
+    WHERE id = 1;
+    -- An item whose ratings are all still pending gets its row here.
+    INSERT INTO @extschema@._totals AS stored (item_id, rater_bias, n, total, anchor)
+    SELECT item_id, coalesce(new.rater_bias, 0), 0, 0, 0
+    FROM unnest(item_ids, rater_biases) AS new (item_id, rater_bias)
+    FULL JOIN (SELECT item_id FROM @extschema@._totals WHERE rater_bias <> 0) AS was USING (item_id)
+    ON CONFLICT (item_id) DO UPDATE SET rater_bias = excluded.rater_bias;
+    PERFORM @extschema@._restart_sweep();
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._store_fit IS 'Stores a fit or, given nothing, drops it. A full fold must follow.';
+
+CREATE OR REPLACE FUNCTION @extschema@.fit(
+    method text DEFAULT 'least_squares',
+    user_penalty double precision DEFAULT null, item_penalty double precision DEFAULT null
+)
+RETURNS @extschema@._fit
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET jit = off
+SET work_mem = '256MB'
+AS $$
+DECLARE
+    started timestamptz := clock_timestamp();
+    report @extschema@._fit := (method, user_penalty, item_penalty, NULL, 0, true, NULL, NULL);
+    state @extschema@._state;
+    graph @extschema@._graph;
+    biases double precision[];
+BEGIN
+    IF method IS NULL OR method NOT IN ('least_squares', 'means') THEN
+        RAISE EXCEPTION 'method must be ''least_squares'' or ''means'', not %', quote_nullable(method)
+            USING ERRCODE = 'invalid_parameter_value';
+    ELSIF method = 'means' AND num_nonnulls(user_penalty, item_penalty) > 0 THEN
+        RAISE EXCEPTION 'the method ''means'' has no penalties' USING ERRCODE = 'invalid_parameter_value';
+    ELSIF least(user_penalty, item_penalty) < 0 OR greatest(user_penalty, item_penalty) > 1e12 THEN
+        RAISE EXCEPTION 'a penalty must be a number from 0 to 1e12' USING ERRCODE = 'invalid_parameter_value';
+    END IF;
+    PERFORM @extschema@._take_turn('fit');
+    IF NOT (SELECT live FROM @extschema@._attachment) THEN
+        PERFORM @extschema@.refresh();
+    END IF;
+    state := @extschema@._read_state();
+    report.n_ratings := state.n;
+
+    IF method = 'least_squares' THEN
+        IF state.n = 0 THEN
+            RAISE EXCEPTION 'there are no ratings to fit' USING ERRCODE = 'object_not_in_prerequisite_state';
+        ELSIF user_penalty IS NULL OR item_penalty IS NULL THEN
+            SELECT * INTO report.user_penalty, report.item_penalty, report.validation_rmse
+            FROM @extschema@._choose_penalties(state, user_penalty, item_penalty);
+        END IF;
+        graph := @extschema@._pack('true');
+        -- Iterations over few ratings cost little, and those are the data that converge slowly, so ask more there.
+        SELECT * INTO biases, report.iterations, report.converged
+        FROM @extschema@._solve(
+            graph, report.user_penalty, report.item_penalty,
+            greatest(abs(state.low), abs(state.high)) * least(1e-7, 1e-12 + 1e-19 * state.n ^ 2), NULL
+        );
+        IF greatest(report.user_penalty, report.item_penalty) < 1 THEN
+            biases := @extschema@._balance(graph, report.user_penalty, report.item_penalty, biases);
+        END IF;
+        -- Turned into what makes _bias give it from the live totals.
+        biases := ARRAY(
+            SELECT mean - graph.mean - bias * (n + report.item_penalty) / n
+            FROM ROWS FROM (unnest(graph.items), unnest(biases)) AS item (n, mean, others, bias)
+        );
+        IF NOT report.converged THEN
+            RAISE WARNING 'fit stopped after % iterations, short of convergence. Raise a penalty.', report.iterations;
+        END IF;
+    END IF;
+
+    PERFORM @extschema@._store_fit(report.user_penalty, report.item_penalty, graph.item_ids, biases);
+    PERFORM @extschema@._fold(sweep_all => true);
+    report.seconds := extract(epoch FROM clock_timestamp() - started);
+    RETURN report;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@.fit IS
+'Solves for the least-squares biases, choosing a NULL penalty by validation. fit(''means'') goes back.';
