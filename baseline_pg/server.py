@@ -37,7 +37,8 @@ class PrivateServer:
     starting it and none of its processes lives, which a process id left by `kill -9` cannot tell.
     """
 
-    def __init__(self, home: Path | None = None) -> None:
+    def __init__(self, home: Path | None = None, settings: dict[str, str] | None = None) -> None:
+        self._settings = _SETTINGS | (settings or {})
         self.home = (home or Path(os.environ.get("BASELINE_PG_HOME") or binaries.data_directory())).absolute()
         self._data = self.home / "data"
         self._pid_file = self._data / "postmaster.pid"
@@ -134,7 +135,7 @@ class PrivateServer:
         (sockets / ".s.PGSQL.5432.lock").unlink(missing_ok=True)
 
         command: list[str | Path] = [programs.folder / "postgres", "-D", self._data, "-k", sockets]
-        command += [f"--{name}={value}" for name, value in _SETTINGS.items()]
+        command += [f"--{name}={value}" for name, value in self._settings.items()]
         log = os.open(self._log_file, os.O_CREAT | os.O_WRONLY | os.O_TRUNC | os.O_NOFOLLOW, 0o600)
         try:
             # The shell puts the server in the background and exits, so that it is no child of this process.

@@ -6,7 +6,7 @@ CREATE OR REPLACE FUNCTION @extschema@._item_of(
 RETURNS @extschema@._item
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN (
-    item_id, greatest(n, 0), @extschema@._bias(mean, (state).mean, rater_bias, n, (state).item_penalty)
+    item_id, greatest(n, 0), @extschema@._bias(mean, (state).mean, rater_bias, n, (state).item_penalty), null, null
 )::@extschema@._item;
 
 COMMENT ON FUNCTION @extschema@._item_of IS 'An item with its count and bias. Without totals both are 0.';
@@ -49,13 +49,19 @@ CREATE OR REPLACE FUNCTION @extschema@._user_of(
 RETURNS @extschema@._user
 LANGUAGE plpgsql STABLE PARALLEL SAFE
 SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
     n bigint := coalesce(cardinality(rated), 0);
     rated_bias double precision := 0;
 BEGIN
     IF state.fitted THEN
-        SELECT avg(bias) INTO rated_bias FROM unnest(@extschema@._look_up(state, rated));
+        -- One pass over the index is nearly twice as fast, but finds an item once, and only if it has totals.
+        SELECT avg(@extschema@._bias(i.mean, state.mean, i.rater_bias, i.n, state.item_penalty)) INTO rated_bias
+        FROM @extschema@._item_stats AS i WHERE i.item_id = ANY(rated) HAVING count(*) = cardinality(rated);
+        IF NOT FOUND THEN
+            SELECT avg(bias) INTO rated_bias FROM unnest(@extschema@._look_up(state, rated));
+        END IF;
     END IF;
     RETURN (user_id, n, @extschema@._bias(mean, state.mean, rated_bias, n, state.user_penalty), rated, ratings);
 END

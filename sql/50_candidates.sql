@@ -46,18 +46,12 @@ LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    best_first NO SCROLL CURSOR (below double precision[]) FOR
-        SELECT
-            item,
-            @extschema@._shrink((item).bias, t.n, state.damping) AS lift,
-            t.n,
-            ARRAY[t.bound, t.n_bound, t.anchor] AS place,
-            filter.matches
-        FROM @extschema@._totals AS t,
-            LATERAL (SELECT @extschema@._item_of(state, t.item_id, t.n, t.mean, t.rater_bias) AS item) AS i,
-            @extschema@._passing(t.item_id, skipped, patterns) AS filter
-        WHERE (t.bound, t.n_bound, t.anchor) < (below[1], below[2], below[3]) AND filter.is_open
-        ORDER BY t.bound DESC, t.n_bound DESC, t.anchor DESC, t.item_id @bytewise@;
+    below double precision[] := '{Infinity, Infinity, Infinity}';
+    best_first NO SCROLL CURSOR FOR
+        SELECT item_id, n, mean, rater_bias, ARRAY[bound, n_bound, anchor] AS place, matches
+        FROM @extschema@._totals, @extschema@._passing(item_id, skipped, patterns)
+        WHERE (bound, n_bound, anchor) < (below[1], below[2], below[3]) AND is_open
+        ORDER BY bound DESC, n_bound DESC, anchor DESC, item_id @bytewise@;
     -- Where the mean has fallen below an item's anchor, its score is above its bound by at most that much.
     slack double precision := CASE
         WHEN state.highest_anchor > state.mean
@@ -68,23 +62,29 @@ DECLARE
     misses bigint := 0;
     -- The lift and count of the worst of the first n hits: whatever comes below cannot be among the best n.
     worst double precision[] := '{Infinity}';
-    place double precision[] := '{Infinity, Infinity, Infinity}';
+    place double precision[];
+    item @extschema@._item;
     tied integer;
 BEGIN
     <<places>>
     LOOP
         best_first := NULL;  -- an unnamed cursor cannot clash with one of the caller's
-        FOR seen IN best_first(place) LOOP
+        FOR seen IN best_first LOOP
             EXIT places WHEN cardinality(hits) >= wanted AND ARRAY[seen.place[1] + slack, seen.place[2]] < worst;
             IF seen.matches THEN
-                hits := hits || seen.item;
+                item := @extschema@._item_of(state, seen.item_id, seen.n, seen.mean, seen.rater_bias);
+                hits := hits || item;
                 IF cardinality(hits) <= wanted THEN
-                    worst := least(worst, ARRAY[seen.lift, seen.n]);
+                    worst := least(worst, ARRAY[@extschema@._shrink(item.bias, item.n, state.damping), item.n]);
                 END IF;
                 -- Little-rated items in one place tie, and come in id order: after n of them, leap past the rest.
+                CONTINUE WHEN seen.n >= 64;
                 tied := CASE WHEN seen.place = place THEN tied + 1 ELSE 1 END;
                 place := seen.place;
-                CONTINUE places WHEN tied >= wanted AND seen.n < 64;
+                IF tied >= wanted THEN
+                    below := place;
+                    CONTINUE places;
+                END IF;
             ELSE
                 misses := misses + 1;
                 IF misses > patience * (1 + cardinality(hits)) THEN
@@ -128,12 +128,7 @@ DECLARE
     ids @item_id@[] := among;
     patience bigint := 100;
 BEGIN
-    IF wanted < 0 THEN
-        RAISE EXCEPTION 'n must not be negative, and is %', wanted
-            USING ERRCODE = 'invalid_parameter_value', HINT = 'Pass NULL to list every item.';
-    ELSIF wanted = 0 OR state.n <= 0 THEN
-        RETURN '{}';
-    ELSIF among IS NULL AND (wanted IS NULL OR NOT state.is_ordered) THEN
+    IF among IS NULL AND (wanted IS NULL OR NOT state.is_ordered) THEN
         -- The stored order is for the damping that starts at 1,000 ratings. Below that there are few items anyway.
         ids := ARRAY(SELECT item_id FROM @extschema@._item_stats);
     ELSIF among IS NULL THEN

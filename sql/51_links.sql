@@ -4,7 +4,7 @@ CREATE OR REPLACE FUNCTION @extschema@._linked(
     state @extschema@._state, who @extschema@._user,
     wanted integer, among @item_id@[], skipped @item_id@[], patterns jsonb[]
 )
-RETURNS @extschema@._listed[]
+RETURNS @extschema@._item[]
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
 AS $$
@@ -14,50 +14,49 @@ DECLARE
         WHERE rating >= state.liked_from
     );
     -- The more a user likes, the fewer links of each item are followed, so that the work stays bounded.
-    depth integer := greatest(2, 1000 / greatest(cardinality(liked), 1));
+    depth integer := greatest(2, 600 / greatest(cardinality(liked), 1));
     best record;
-    linked @extschema@._listed[];
+    linked @extschema@._item[];
     unrated @item_id@[];
 BEGIN
     LOOP
         SELECT array_agg(target) AS ids, array_agg(score) AS scores, array_agg(liked[strongest & 16777215]) AS reasons
         INTO best
         FROM (
-            -- The weight in the high bits picks the strongest link, and the low bits say where it came from.
-            SELECT target, sum(weight) AS score, max(weight::bigint << 24 | place) AS strongest
+            SELECT summed.*
             FROM (
-                SELECT place, unnest(targets[:depth]) AS target, unnest(weights[:depth]) AS weight
-                FROM (SELECT unnest(liked) AS id, generate_series(1, cardinality(liked)) AS place) AS own,
-                    LATERAL (SELECT * FROM @extschema@._links WHERE item_id = id OFFSET 0) AS links
-            ) AS followed, @extschema@._passing(target, skipped, patterns)
+                -- The weight in the high bits picks the strongest link, and the low bits say where it came from.
+                SELECT target, sum(weight) AS score, max(weight::bigint << 24 | place) AS strongest
+                FROM (
+                    SELECT place, unnest(targets[:depth]) AS target, unnest(weights[:depth]) AS weight
+                    FROM (SELECT unnest(liked) AS id, generate_series(1, cardinality(liked)) AS place) AS own,
+                        LATERAL (SELECT * FROM @extschema@._links WHERE item_id = id OFFSET 0) AS links
+                ) AS followed
+                GROUP BY target
+                ORDER BY score DESC OFFSET 0  -- so that only the first few need go through the filters
+            ) AS summed, @extschema@._passing(target, skipped, patterns)
             WHERE is_open AND matches AND (among IS NULL OR target IN (SELECT unnest(among)))
-            GROUP BY target
             ORDER BY score DESC
             FETCH FIRST (coalesce(wanted, 2147483647)) ROWS WITH TIES
-        ) AS summed;
+        ) AS chosen;
 
         SELECT
-            array_agg(
-                (
-                    item_id, (SELECT title FROM @extschema@.items AS i WHERE i.item_id = item.item_id),
-                    n, bias, NULL, score / 1e6::double precision, reason
-                )::@extschema@._listed
-                ORDER BY score DESC, n DESC, item_id @bytewise@
-            ),
+            array_agg((item_id, n, bias, score / 1e6::double precision, reason)::@extschema@._item),
             array_agg(item_id) FILTER (WHERE n = 0 AND among IS NULL)
         INTO linked, unrated
         FROM ROWS FROM (unnest(@extschema@._look_up(state, best.ids)), unnest(best.scores), unnest(best.reasons))
-            AS item (item_id, n, bias, score, reason);
+            AS item (item_id, n, bias, link_score, because, score, reason);
 
         -- An item may have lost all its ratings since the links were learned.
         EXIT WHEN unrated IS NULL;
         skipped := skipped || unrated;
     END LOOP;
-    RETURN coalesce(linked[:coalesce(wanted, 2147483647)], '{}');
+    RETURN linked;
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._linked IS 'The best n items by the sum of the links from what a user likes, in order.';
+COMMENT ON FUNCTION @extschema@._linked IS
+'The best n items by the sum of the links from what a user likes, and any that tie with the last.';
 
 CREATE OR REPLACE FUNCTION @extschema@.similar_items(item_id @item_id@, n integer DEFAULT 10)
 RETURNS SETOF @extschema@._similar

@@ -1,12 +1,44 @@
+CREATE OR REPLACE FUNCTION @extschema@._picks(
+    state @extschema@._state, who @extschema@._user,
+    wanted integer, among @item_id@[], excluding @item_id@[], matching jsonb
+)
+RETURNS @extschema@._item[]
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    skipped @item_id@[] := array_remove(who.rated || excluding, NULL);
+    patterns jsonb[] := @extschema@._patterns(matching);
+    linked @extschema@._item[];
+BEGIN
+    IF wanted < 0 THEN
+        RAISE EXCEPTION 'n must not be negative, and is %', wanted
+            USING ERRCODE = 'invalid_parameter_value', HINT = 'Pass NULL to list every item.';
+    ELSIF wanted = 0 OR state.n <= 0 THEN
+        RETURN '{}';
+    ELSIF state.liked_from IS NOT NULL THEN
+        linked := @extschema@._linked(state, who, wanted, among, skipped, patterns);
+        IF cardinality(linked) >= wanted THEN
+            RETURN linked;
+        END IF;
+        skipped := skipped || ARRAY(SELECT item_id FROM unnest(linked));
+    END IF;
+    RETURN linked || @extschema@._candidates(state, wanted, among, skipped, patterns);
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._picks IS 'A few items with a user''s best n among them: by links, then by the baseline.';
+
 CREATE OR REPLACE FUNCTION @extschema@._ranked(state @extschema@._state, items @extschema@._item[], wanted integer)
 RETURNS SETOF @extschema@._listed
 LANGUAGE sql STABLE
 AS $$
-    SELECT item_id, (SELECT i.title FROM @extschema@.items AS i WHERE i.item_id = best.item_id), n, bias, lift,
-        NULL::double precision, NULL::@item_id@
+    SELECT *, (SELECT i.title FROM @extschema@.items AS i WHERE i.item_id = best.item_id)
     FROM (
-        SELECT *, @extschema@._shrink(bias, n, (state).damping) AS lift FROM unnest(items)
-        ORDER BY lift DESC, n DESC, item_id @bytewise@ LIMIT wanted
+        SELECT *, CASE WHEN because IS NULL THEN @extschema@._shrink(bias, n, (state).damping) END AS lift
+        FROM unnest(items)
+        ORDER BY link_score DESC NULLS LAST, lift DESC, n DESC, item_id @bytewise@
+        LIMIT abs(wanted)  -- a negative n gets its own error when the items are sought
     ) AS best;
 $$;
 
@@ -30,40 +62,19 @@ COMMENT ON FUNCTION @extschema@._row IS 'One row of a list.';
 
 CREATE OR REPLACE FUNCTION @extschema@._list(
     state @extschema@._state, who @extschema@._user,
-    wanted integer, among @item_id@[], excluding @item_id@[], patterns jsonb[]
+    wanted integer, among @item_id@[], excluding @item_id@[], matching jsonb
 )
 RETURNS SETOF @extschema@._recommendation
-LANGUAGE plpgsql STABLE
-SET search_path = pg_catalog, pg_temp
+LANGUAGE sql STABLE
 AS $$
-DECLARE
-    skipped @item_id@[] := array_remove(who.rated || excluding, NULL);
-    linked @extschema@._listed[];
-    n_linked integer := 0;
-    items @extschema@._item[];
-BEGIN
-    IF state.liked_from IS NOT NULL AND coalesce(wanted, 1) > 0 AND state.n > 0 THEN
-        linked := @extschema@._linked(state, who, wanted, among, skipped, patterns);
-        n_linked := cardinality(linked);
-        RETURN QUERY
-        SELECT (@extschema@._row(state, who, rank, item)).*
-        FROM (SELECT unnest(linked) AS item, generate_series(1, n_linked) AS rank) AS listed;
-        IF n_linked = wanted THEN
-            RETURN;
-        END IF;
-        skipped := skipped || ARRAY(SELECT item_id FROM unnest(linked));
-    END IF;
-
-    items := @extschema@._candidates(state, wanted - n_linked, among, skipped, patterns);
-    RETURN QUERY
-    SELECT (@extschema@._row(state, who, n_linked + rank, item)).*
+    SELECT (@extschema@._row(state, who, rank, (item_id, n, bias, link_score, because, lift, title))).*
     FROM (
-        SELECT item, row_number() OVER () AS rank FROM @extschema@._ranked(state, items, wanted - n_linked) AS item
+        SELECT *, row_number() OVER () AS rank
+        FROM @extschema@._ranked(state, @extschema@._picks(state, who, wanted, among, excluding, matching), wanted)
     ) AS listed;
-END
 $$;
 
-COMMENT ON FUNCTION @extschema@._list IS 'The list of one user: what links reach, then the order that all share.';
+COMMENT ON FUNCTION @extschema@._list IS 'The list of one user.';
 
 CREATE OR REPLACE FUNCTION @extschema@.recommend(
     user_id @user_id@, n integer DEFAULT 10,
@@ -79,12 +90,10 @@ SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
     state @extschema@._state := @extschema@._read_state();
+    who @extschema@._user := @extschema@._read_user(state, user_id);
 BEGIN
     IF user_id IS NOT NULL THEN
-        RETURN QUERY
-        SELECT * FROM @extschema@._list(
-            state, @extschema@._read_user(state, user_id), n, among, excluding, @extschema@._patterns(matching)
-        );
+        RETURN QUERY SELECT * FROM @extschema@._list(state, who, n, among, excluding, matching);
     END IF;
 END
 $$;
@@ -107,6 +116,7 @@ AS $$
 DECLARE
     state @extschema@._state := @extschema@._read_state();
     own record;
+    who @extschema@._user;
 BEGIN
     IF jsonb_typeof(ratings) <> 'object'
         OR ratings @? 'strict $.* ? (@.type() != "null" && (@.type() != "number" || @.abs() > 1e100))'
@@ -117,11 +127,8 @@ BEGIN
     SELECT array_agg(key::@item_id@) AS rated, array_agg(rating) AS ratings, avg(rating) AS mean INTO own
     FROM jsonb_each_text(recommend_for.ratings), CAST(value AS double precision) AS rating
     WHERE value IS NOT NULL;
-    RETURN QUERY
-    SELECT * FROM @extschema@._list(
-        state, @extschema@._user_of(state, NULL, own.rated, own.ratings, own.mean),
-        n, among, excluding, @extschema@._patterns(matching)
-    );
+    who := @extschema@._user_of(state, NULL, own.rated, own.ratings, own.mean);
+    RETURN QUERY SELECT * FROM @extschema@._list(state, who, n, among, excluding, matching);
 END
 $$;
 

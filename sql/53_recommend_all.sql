@@ -1,16 +1,13 @@
 CREATE OR REPLACE FUNCTION @extschema@._head(
-    state @extschema@._state, wanted integer, among @item_id@[], excluding @item_id@[], patterns jsonb[]
+    state @extschema@._state, wanted bigint, among @item_id@[], excluding @item_id@[], matching jsonb
 )
 RETURNS @extschema@._listed[]
-LANGUAGE plpgsql STABLE
-SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    items @extschema@._item[] := @extschema@._candidates(state, wanted, among, array_remove(excluding, NULL), patterns);
-BEGIN
-    RETURN ARRAY(SELECT r FROM @extschema@._ranked(state, items, wanted) AS r);
-END
-$$;
+LANGUAGE sql STABLE
+RETURN array(
+    SELECT item FROM @extschema@._ranked(
+        state, @extschema@._picks(state, null, wanted::integer, among, excluding, matching), wanted::integer
+    ) AS item
+);
 
 COMMENT ON FUNCTION @extschema@._head IS 'The best n items, in order, for someone who has rated nothing.';
 
@@ -29,11 +26,10 @@ AS $$
 #variable_conflict use_column
 DECLARE
     state @extschema@._state := @extschema@._read_state();
-    patterns jsonb[] := @extschema@._patterns(matching);
     wanted integer := n;
     -- Without links all users share one order. This is its head, kept long enough for the user with the most ratings so far.
     depth bigint := wanted;
-    head @extschema@._listed[] := @extschema@._head(state, wanted, among, excluding, patterns);
+    head @extschema@._listed[] := @extschema@._head(state, wanted, among, excluding, matching);
     own record;
     who @extschema@._user;
 BEGIN
@@ -44,12 +40,12 @@ BEGIN
     LOOP
         who := @extschema@._user_of(state, own.user_id, own.rated, own.ratings, own.mean);
         IF state.liked_from IS NOT NULL THEN
-            RETURN QUERY SELECT * FROM @extschema@._list(state, who, wanted, among, excluding, patterns);
+            RETURN QUERY SELECT * FROM @extschema@._list(state, who, wanted, among, excluding, matching);
             CONTINUE;
         END IF;
         IF depth < wanted + who.n AND cardinality(head) = depth THEN
             depth := least(2 * (wanted + who.n), 2147483647);
-            head := @extschema@._head(state, depth::integer, among, excluding, patterns);
+            head := @extschema@._head(state, depth, among, excluding, matching);
         END IF;
         -- In a select list, unnest stops when the limit is reached.
         RETURN QUERY

@@ -75,7 +75,7 @@ COMMENT ON FUNCTION @extschema@._best_biases IS
 
 CREATE OR REPLACE FUNCTION @extschema@._solve(
     graph @extschema@._graph, user_penalty double precision, item_penalty double precision,
-    tolerance double precision, INOUT biases double precision[], OUT iterations integer, OUT converged boolean
+    tolerance double precision, OUT biases double precision[], OUT iterations integer, OUT converged boolean
 )
 LANGUAGE plpgsql IMMUTABLE
 SET search_path = pg_catalog, pg_temp
@@ -90,23 +90,26 @@ DECLARE
     END;
     -- How far one round of alternating least squares would move each bias.
     residual double precision[] := @extschema@._best_biases(
-        graph.items, @extschema@._best_biases(graph.users, biases, graph.mean, user_penalty), graph.mean, item_penalty
+        graph.items, @extschema@._best_biases(graph.users, NULL, graph.mean, user_penalty), graph.mean, item_penalty
     );
     direction double precision[] := array_fill(0, ARRAY[size]);
     response double precision[];
     common double precision;
-    largest double precision;
+    error double precision;
+    last_error double precision;
     energy double precision;
     last_energy double precision := 'Infinity';
     step double precision;
 BEGIN
-    biases := coalesce(biases, direction);
-    residual := ARRAY(SELECT r - b FROM unnest(residual, biases) AS v (r, b));
+    biases := direction;
     iterations := 0;
     LOOP
+        last_error := error;
         SELECT coalesce(sum(w * r) / stiffness, 0), sum(w * r * r), coalesce(max(abs(r)), 0)
-        INTO common, energy, largest FROM unnest(weights, residual) AS v (w, r);
-        converged := largest + abs(common) <= tolerance;
+        INTO common, energy, error FROM unnest(weights, residual) AS v (w, r);
+        error := error + abs(common);
+        -- Where convergence is slow the residual understates the error, so far more is asked of it there.
+        converged := error <= tolerance * CASE WHEN error < last_error / 8 THEN 1 ELSE 1e-3 END;
         EXIT WHEN converged OR iterations >= 200 + 2 * size;
         iterations := iterations + 1;
 
@@ -120,10 +123,12 @@ BEGIN
         SELECT array_agg(b + step * d), array_agg(r - step * (d - t)) INTO biases, residual
         FROM unnest(biases, residual, direction, response) AS v (b, r, d, t);
     END LOOP;
+    -- That last round is known already, and takes the biases closer still.
+    biases := ARRAY(SELECT b + r + common FROM unnest(biases, residual) AS v (b, r));
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._solve IS 'The item biases of least error, starting from those given (NULL for 0).';
+COMMENT ON FUNCTION @extschema@._solve IS 'The item biases of least penalised error.';
 
 CREATE OR REPLACE FUNCTION @extschema@._balance(
     graph @extschema@._graph, user_penalty double precision, item_penalty double precision,

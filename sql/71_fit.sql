@@ -48,7 +48,7 @@ BEGIN
         graph := trial.graph;
         mean := graph.mean;
         CONTINUE WHEN mean IS NULL OR trial.ratings IS NULL;
-        items := (@extschema@._solve(graph, user_penalty, item_penalty, tolerance, NULL)).biases;
+        items := (@extschema@._solve(graph, user_penalty, item_penalty, tolerance)).biases;
         users := @extschema@._best_biases(graph.users, items, mean, user_penalty);
         SELECT
             squares + sum((rating - @extschema@._estimate(mean, coalesce(users[u], 0), coalesce(items[i], 0))) ^ 2),
@@ -78,7 +78,7 @@ DECLARE
     trials @extschema@._trial[] := ARRAY(
         SELECT @extschema@._hold_out(sample, fold) FROM generate_series(0, least(4, 50000 / state.n)::integer) AS fold
     );
-    tolerance double precision := 1e-3 * (state.high - state.low);
+    tolerance double precision := 0.1 * (state.high - state.low) + 1e-9 * abs(state.mean);
     free boolean[] := ARRAY[user_penalty IS NULL, item_penalty IS NULL];
     best double precision[] := ARRAY[coalesce(user_penalty, 4), coalesce(item_penalty, 4)];
     tried double precision[];
@@ -171,11 +171,11 @@ BEGIN
             FROM @extschema@._choose_penalties(state, user_penalty, item_penalty);
         END IF;
         graph := @extschema@._pack('true');
-        -- Iterations over few ratings cost little, and those are the data that converge slowly, so ask more there.
+        -- Iterations over few ratings cost little, so more digits are asked for there.
         SELECT * INTO biases, report.iterations, report.converged
         FROM @extschema@._solve(
             graph, report.user_penalty, report.item_penalty,
-            greatest(abs(state.low), abs(state.high)) * least(1e-7, 1e-12 + 1e-19 * state.n ^ 2), NULL
+            greatest(abs(state.low), abs(state.high)) * least(1e-5, 1e-10 + 1e-17 * state.n ^ 2)
         );
         IF greatest(report.user_penalty, report.item_penalty) < 1 THEN
             biases := @extschema@._balance(graph, report.user_penalty, report.item_penalty, biases);

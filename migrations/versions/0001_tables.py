@@ -95,11 +95,13 @@ CREATE TABLE @extschema@._links (
 COMMENT ON TABLE @extschema@._links IS
     'What personalize learned: where liking an item leads, strongest first. Weights are millionths, so sums are exact.';
 
-CREATE TYPE @extschema@._item AS (item_id @item_id@, n bigint, bias double precision);
+CREATE TYPE @extschema@._item AS (
+    item_id @item_id@, n bigint, bias double precision, link_score double precision, because @item_id@
+);
 
 CREATE TYPE @extschema@._listed AS (
-    item_id @item_id@, title text, n bigint, bias double precision, lift double precision,
-    link_score double precision, because @item_id@
+    item_id @item_id@, n bigint, bias double precision, link_score double precision, because @item_id@,
+    lift double precision, title text
 );
 
 CREATE TYPE @extschema@._user AS (

@@ -1,0 +1,1 @@
+"""Measures baseline_pg beside its peers. See docs/performance.md."""

@@ -1,0 +1,38 @@
+"""Run the suites named, or all but `huge`, and print their figures as Markdown."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from baseline_pg import Recommender, binaries
+from benchmarks import learning, serving, writing
+from benchmarks.harness import Bench
+
+SUITES = {
+    "peers": serving.against_peers,
+    "scale": serving.hard_cases,
+    "queries": serving.other_queries,
+    "writes": writing.beside_an_application,
+    "load": writing.loading,
+    "fit": learning.fitting,
+    "personal": learning.personal,
+    "accuracy": learning.accuracy,
+    "burst": writing.after_a_burst,
+    "huge": serving.huge,
+}
+
+names = sys.argv[1:] or [name for name in SUITES if name != "huge"]
+if not SUITES.keys() >= set(names):
+    sys.exit(f"The suites are: {' '.join(SUITES)}")
+# /var/tmp is on a real disk, where /tmp may be memory and would make commits free.
+with tempfile.TemporaryDirectory(prefix="baseline-pg-bench-", dir="/var/tmp") as folder:
+    binaries.hand_over(Path(folder))
+    bench = Bench(Path(folder))
+    try:
+        with Recommender.connect(bench.dsn) as rec:
+            print(f"PostgreSQL {rec.connection.info.parameter_status('server_version')}, {os.cpu_count()} cores")
+        for name in names:
+            SUITES[name](bench)
+    finally:
+        bench.server.stop()

@@ -1,0 +1,145 @@
+"""The speed of fit and personalize, and their accuracy on the public data sets."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from tests.numpy_reference import Links, least_squares
+
+from benchmarks.data import HEAVY_USER
+from benchmarks.harness import COMMAND, Bench, Cost, Timing, each, heading, measured, report, run
+from benchmarks.serving import top_10, users_of
+
+
+def fitting(bench: Bench) -> None:
+    heading("Least squares")
+    for name in ("100k", "1M", "10M"):
+        rec, data = bench.loaded(name), bench.data(name)
+        [before] = bench.queries(name, top_10(bench, name))
+        costs, peers = [], []
+        for _ in range(1 if name == "10M" else 3):
+            found, peer = bench.peer("surprise_time", data.path)
+            peers.append(Cost(found["seconds"], peer.megabytes))
+            with measured(rec.connection.info.backend_pid) as cost:
+                rec.fit(user_penalty=15, item_penalty=10)
+            costs.append(cost)
+        ours, peer = (sorted(runs, key=lambda cost: cost.seconds)[len(runs) // 2] for runs in (costs, peers))
+        expected = least_squares(data.users, data.items, data.ratings, 15, 10)[1]
+        assert max(abs(row.item_bias - expected[int(row.item_id)]) for row in rec.item_bias()) < 1e-5
+
+        is_judged = name != "100k"
+        report(
+            f"{name}, `fit(15, 10)`",
+            ours,
+            f"Surprise from file: {peer}",
+            peer.seconds / ours.seconds,
+            "≥ 2" * is_judged,
+        )
+        report(f"{name}, its memory", "", "", ours.megabytes / peer.megabytes, "≤ 0.25" * is_judged)
+        [after] = bench.queries(name, top_10(bench, name))
+        report(f"{name}, top 10 after", after, f"before: {before}", after.median / before.median, "≤ 2")
+        report(f"{name}, `fit()` choosing its penalties", f"{rec.fit().seconds:.3g} s")
+        rec.fit("means")
+
+
+def personal(bench: Bench) -> None:
+    heading("Personal lists")
+    for name in ("1M", "10M", "500,000 items"):
+        rec, data, schema = bench.loaded(name), bench.data(name), bench.schema(name)
+        cost = run(COMMAND, "personalize", "--dsn", bench.dsn, "--schema", schema)
+        is_met = cost.megabytes <= 2048 and (name != "10M" or cost.seconds <= 120)
+        target = {"1M": "", "10M": "120 s, 2 GB", "500,000 items": "2 GB"}[name] + " **missed**" * (not is_met)
+        report(f"{name}, `personalize`", cost, target=target)
+        bench.settle(rec)
+        links, typed = Links(rec.connection, schema), str if data.shape.id_type == "text" else int
+        for user in [HEAVY_USER, *users_of(data, 5)]:
+            expected = links.list({typed(item): rating for item, rating in data.rated_by(user).items()})[:10]
+            assert [row.item_id for row in rec.recommend(user) if row.because is not None] == [e[0] for e in expected]
+
+        ours, heavy = bench.queries(name, top_10(bench, name), top_10(bench, name).replace(":u", str(HEAVY_USER)))
+        if name == "1M":
+            peer = Timing.of(bench.peer("lenskit_time", data.path, "knn", data.last_user)[0]["milliseconds"])
+            report("1M, top 10, SQL", ours, f"LensKit ItemKNN: {peer}", peer.median / ours.median, "≥ 2")
+            python = each(rec.recommend, users_of(data, 2000))
+            report("1M, top 10, Python", python, f"LensKit ItemKNN: {peer}", peer.median / python.median)
+        else:
+            report(f"{name}, top 10, SQL", ours)
+        report(f"{name}, a user with 5,000 ratings", heavy, target="10 ms" + " **missed**" * (heavy.median > 10))
+        rec.personalize(remove=True)
+
+
+def _ndcg(lists: dict[str, list[str]], relevant: dict[str, set[str]]) -> float:
+    gain = 1 / np.log2(np.arange(10) + 2)
+    return float(
+        np.mean(
+            [
+                sum(gain[n] for n, item in enumerate(lists[user]) if item in good) / gain[: len(good)].sum()
+                for user, good in relevant.items()
+            ]
+        )
+    )
+
+
+def accuracy(bench: Bench) -> None:
+    heading("Accuracy on a random fifth held out: the mean of three splits")
+    if not (folder := os.environ.get("BASELINE_PG_DATA")):
+        report("skipped: BASELINE_PG_DATA is not set", "")
+        return
+    sets = [("ml-latest-small", "ratings.csv", ",", 1, 1.7), ("movietweetings-100k", "ratings.dat", "::", 0, 1.2)]
+    for name, file, separator, header_rows, target in sets:
+        rows = (
+            pd.read_csv(
+                Path(folder, name, file), sep=separator, skiprows=header_rows, header=None, engine="python", dtype=str
+            )
+            .iloc[:, :3]
+            .set_axis(["user_id", "item_id", "rating"], axis=1)
+            .astype({"rating": float})
+        )
+        figures = pd.DataFrame(_one_split(bench, rows, seed) for seed in (11, 12, 13)).mean()
+        rmse, ndcg, surprise, most_rated = figures[["rmse", "ndcg", "Surprise", "most rated"]]
+        report(
+            f"{name}, RMSE after `fit()`",
+            f"{rmse:.4f}",
+            f"Surprise BaselineOnly: {surprise:.4f}",
+            rmse / surprise,
+            "≤ 1",
+        )
+        work, ours = f"{name}, nDCG@10 after `personalize`", f"{ndcg:.3f}"
+        report(work, ours, f"most rated: {most_rated:.3f}", ndcg / most_rated, f"≥ {target}")
+        knn = max(figures["knn"], figures["knn, all neighbours"])
+        report(work, ours, f"LensKit ItemKNN, the better of two settings: {knn:.3f}", ndcg / knn, "≥ 1")
+        report(
+            f"{name}, nDCG@10 without links",
+            f"{figures['baseline']:.3f}",
+            f"most rated: {most_rated:.3f}",
+            figures["baseline"] / most_rated,
+        )
+
+
+def _one_split(bench: Bench, rows: pd.DataFrame, seed: int) -> dict[str, float]:
+    is_held = np.random.default_rng(seed).random(len(rows)) < 0.2
+    train, test = bench.folder / "train.csv", bench.folder / "test.csv"
+    rows[~is_held].to_csv(train, index=False)
+    rows[is_held].to_csv(test, index=False)
+    rec = bench.empty("accuracy")
+    rec.load(train)
+    ours = {result.method: result for result in rec.compare(test).methods}
+
+    good = rows[is_held & (rows.rating >= rows.rating[~is_held].mean()) & rows.user_id.isin(rows.user_id[~is_held])]
+    relevant = good.groupby("user_id").item_id.agg(set).to_dict()
+    # The same yardstick as for the peer must give what `evaluate` reports.
+    assert np.isclose(
+        _ndcg({user: [r.item_id for r in rec.recommend(user)] for user in relevant}, relevant), ours["means"].ndcg
+    )
+    return {
+        "rmse": ours["least_squares"].test_rmse,
+        "ndcg": ours["personal"].ndcg,
+        "baseline": ours["means"].ndcg,
+        "most rated": ours["most_rated"].ndcg,
+        "Surprise": bench.peer("surprise_rmse", train, test)[0]["rmse"],
+        **{
+            knn: _ndcg(bench.peer("lenskit_lists", train, knn, test)[0], relevant)
+            for knn in ("knn", "knn, all neighbours")
+        },
+    }
