@@ -140,7 +140,7 @@ class Bench:
 
     def pgbench(self, script: str, *options: object, seconds: int = 1) -> list[float]:
         """Return the latency of each transaction, with prepared statements."""
-        (self.folder / "script.sql").write_text(script)
+        (self.folder / "script.sql").write_text(script + "\n")
         limit = [] if "-t" in options else ["-T", seconds]
         words = ["-nl", "-M", "prepared", "-f", self.folder / "script.sql", f"--log-prefix={self.folder}/pgbench"]
         run(self.programs / "pgbench", *words, *limit, *options, self.dsn)

@@ -10,21 +10,27 @@ from benchmarks.data import HEAVY_USER, Data
 from benchmarks.harness import COMMAND, Bench, Timing, each, heading, report, run
 
 _OWN_VIEWS = """
-    CREATE {kind} {name}.overall AS SELECT avg(rating) AS mean FROM {schema}.ratings;
+    CREATE {kind} {name}.overall AS
+    SELECT avg(rating) AS mean, min(rating) AS low, max(rating) AS high FROM {schema}.ratings;
     CREATE {kind} {name}.users AS
-    SELECT user_id, avg(rating) - (SELECT mean FROM {name}.overall) AS bias FROM {schema}.ratings GROUP BY 1;
+    SELECT user_id, count(*) AS n, avg(rating) - (SELECT mean FROM {name}.overall) AS bias
+    FROM {schema}.ratings GROUP BY 1;
     CREATE {kind} {name}.items AS
     SELECT item_id, title, n, bias, bias * n / (n + 25) AS lift
     FROM (
         SELECT item_id, count(*) AS n, avg(rating) - (SELECT mean FROM {name}.overall) AS bias
         FROM {schema}.ratings GROUP BY 1
     ) AS biases LEFT JOIN {schema}.items USING (item_id)"""
+# The same columns as recommend() gives.
 _OWN_LIST = """
-    SELECT item_id, title,
-        (SELECT mean FROM {name}.overall) + (SELECT bias FROM {name}.users WHERE user_id = {user}) + bias
-    FROM {name}.items AS i
-    WHERE NOT EXISTS (SELECT FROM {schema}.ratings AS r WHERE r.user_id = {user} AND r.item_id = i.item_id)
-    ORDER BY lift DESC, n DESC, item_id LIMIT 10"""
+    SELECT u.user_id, row_number() OVER () AS rank, best.item_id, title,
+        least(greatest(mean + u.bias + best.bias, low), high), mean + u.bias + lift, u.n, best.n
+    FROM {name}.overall, {name}.users AS u, LATERAL (
+        SELECT * FROM {name}.items AS i
+        WHERE NOT EXISTS (SELECT FROM {schema}.ratings AS r WHERE r.user_id = u.user_id AND r.item_id = i.item_id)
+        ORDER BY lift DESC, n DESC, item_id LIMIT 10
+    ) AS best
+    WHERE u.user_id = {user}"""
 
 
 def top_10(bench: Bench, name: str, more: str = "") -> str:
@@ -50,9 +56,9 @@ def against_peers(bench: Bench) -> None:
         for kind, views in (("VIEW", "live"), ("MATERIALIZED VIEW", "stale")):
             rec.connection.execute(f"CREATE SCHEMA {views};" + _OWN_VIEWS.format(kind=kind, name=views, schema=schema))
         rec.connection.execute("""CREATE UNIQUE INDEX ON stale.users (user_id);
-            CREATE INDEX ON stale.items (lift DESC, n DESC, item_id); ANALYZE stale.users, stale.items""")
+            CREATE INDEX ON stale.items (lift DESC, n DESC, item_id); ANALYZE stale.overall, stale.users, stale.items""")
         theirs = rec.connection.execute(_OWN_LIST.format(name="stale", schema=schema, user="'1'")).fetchall()
-        assert [int(item) for item, *_ in theirs] == data.top(1)
+        assert [int(row[2]) for row in theirs] == data.top(1)
 
         lenskit, cost = bench.peer("lenskit_time", data.path, "bias", data.last_user)
         peer = Timing.of(lenskit["milliseconds"])

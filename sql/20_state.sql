@@ -12,25 +12,30 @@ COMMENT ON FUNCTION @extschema@._seed IS 'Adds the control row, which a restore 
 
 DO $$ BEGIN PERFORM @extschema@._seed(); END $$;
 
-CREATE OR REPLACE FUNCTION @extschema@._not_counted()
+CREATE OR REPLACE FUNCTION @extschema@._no_answer(is_uncounted boolean)
 RETURNS double precision
 LANGUAGE plpgsql STABLE PARALLEL SAFE
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    RAISE EXCEPTION 'the attached table has not been counted yet'
-        USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Run refresh(), or wait for the one under way.';
+    IF is_uncounted THEN
+        RAISE EXCEPTION 'the attached table has not been counted yet'
+            USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Run refresh(), or wait for the one under way.';
+    END IF;
+    RAISE EXCEPTION 'row-level security now hides rows of % from role %', @extschema@._source_table(), current_user
+        USING ERRCODE = 'insufficient_privilege', HINT = 'Give that role BYPASSRLS, or detach().';
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._not_counted IS 'Stands in for the mean between begin_attach and refresh.';
+COMMENT ON FUNCTION @extschema@._no_answer IS 'Stands in for the mean, which every answer uses, when that would be wrong.';
 
 CREATE OR REPLACE VIEW @extschema@._state AS
 SELECT
     overall.n,
     overall.total,
     CASE
-        WHEN control.uncounted THEN @extschema@._not_counted()
+        WHEN control.uncounted OR row_security_active(@extschema@._source_table())
+            THEN @extschema@._no_answer(control.uncounted)
         ELSE @extschema@._mean(overall.total, overall.n)
     END AS mean,
     overall.low,
@@ -79,10 +84,6 @@ AS $$
 DECLARE
     state @extschema@._state;
 BEGIN
-    IF row_security_active(@extschema@._source_table()) THEN
-        RAISE EXCEPTION 'row-level security now hides rows of % from role %', @extschema@._source_table(), current_user
-            USING ERRCODE = 'insufficient_privilege', HINT = 'Give that role BYPASSRLS, or detach().';
-    END IF;
     SELECT * INTO state FROM @extschema@._state;
     RETURN state;
 END

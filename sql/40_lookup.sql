@@ -43,31 +43,43 @@ $$;
 
 COMMENT ON FUNCTION @extschema@._look_up IS 'One entry for each id given, in the same order.';
 
-CREATE OR REPLACE FUNCTION @extschema@._user_of(
-    state @extschema@._state, user_id @user_id@, rated @item_id@[], ratings double precision[], mean double precision
-)
-RETURNS @extschema@._user
+CREATE OR REPLACE FUNCTION @extschema@._mean_bias(state @extschema@._state, item_ids @item_id@[])
+RETURNS double precision
 LANGUAGE plpgsql STABLE PARALLEL SAFE
 SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
-    n bigint := coalesce(cardinality(rated), 0);
-    rated_bias double precision := 0;
+    mean_bias double precision;
 BEGIN
-    IF state.fitted THEN
-        -- One pass over the index is nearly twice as fast, but finds an item once, and only if it has totals.
-        SELECT avg(@extschema@._bias(i.mean, state.mean, i.rater_bias, i.n, state.item_penalty)) INTO rated_bias
-        FROM @extschema@._item_stats AS i WHERE i.item_id = ANY(rated) HAVING count(*) = cardinality(rated);
-        IF NOT FOUND THEN
-            SELECT avg(bias) INTO rated_bias FROM unnest(@extschema@._look_up(state, rated));
-        END IF;
+    -- One pass over the index is nearly twice as fast, but finds an item once, and only if it has totals.
+    SELECT avg(@extschema@._bias(mean, state.mean, rater_bias, n, state.item_penalty)) INTO mean_bias
+    FROM @extschema@._item_stats WHERE item_id = ANY(item_ids) HAVING count(*) = cardinality(item_ids);
+    IF NOT FOUND THEN
+        SELECT avg(bias) INTO mean_bias FROM unnest(@extschema@._look_up(state, item_ids));
     END IF;
-    RETURN (user_id, n, @extschema@._bias(mean, state.mean, rated_bias, n, state.user_penalty), rated, ratings);
+    RETURN mean_bias;
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._user_of IS 'Solves a user''s bias from the user''s own ratings.';
+COMMENT ON FUNCTION @extschema@._mean_bias IS 'The mean bias of some items, counting each as often as it is given.';
+
+CREATE OR REPLACE FUNCTION @extschema@._user_of(
+    state @extschema@._state, user_id @user_id@, rated @item_id@[], ratings double precision[], total double precision
+)
+RETURNS @extschema@._user
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN (
+    user_id, coalesce(cardinality(rated), 0),
+    @extschema@._bias(
+        total / cardinality(rated), (state).mean,
+        CASE WHEN (state).fitted THEN @extschema@._mean_bias(state, rated) ELSE 0 END,
+        cardinality(rated), (state).user_penalty
+    ),
+    rated, ratings
+)::@extschema@._user;
+
+COMMENT ON FUNCTION @extschema@._user_of IS 'Solves a user''s bias from the user''s own ratings and their sum.';
 
 CREATE OR REPLACE FUNCTION @extschema@._read_user(state @extschema@._state, id @user_id@)
 RETURNS @extschema@._user
@@ -77,11 +89,18 @@ SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = auto
 AS $$
 DECLARE
-    own record;
+    rated @item_id@[];
+    ratings double precision[];
+    total double precision;
 BEGIN
-    SELECT array_agg(item_id) AS rated, array_agg(rating) AS ratings, avg(rating) AS mean INTO own
-    FROM @extschema@._native WHERE user_id = id;
-    RETURN @extschema@._user_of(state, id, own.rated, own.ratings, own.mean);
+    -- Only links need each rating.
+    IF state.liked_from IS NULL THEN
+        SELECT array_agg(item_id), sum(rating) INTO rated, total FROM @extschema@._native WHERE user_id = id;
+    ELSE
+        SELECT array_agg(item_id), sum(rating), array_agg(rating) INTO rated, total, ratings
+        FROM @extschema@._native WHERE user_id = id;
+    END IF;
+    RETURN @extschema@._user_of(state, id, rated, ratings, total);
 END
 $$;
 

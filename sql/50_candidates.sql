@@ -46,55 +46,60 @@ LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    below double precision[] := '{Infinity, Infinity, Infinity}';
-    best_first NO SCROLL CURSOR FOR
-        SELECT item_id, n, mean, rater_bias, ARRAY[bound, n_bound, anchor] AS place, matches
-        FROM @extschema@._totals, @extschema@._passing(item_id, skipped, patterns)
-        WHERE (bound, n_bound, anchor) < (below[1], below[2], below[3]) AND is_open
-        ORDER BY bound DESC, n_bound DESC, anchor DESC, item_id @bytewise@;
-    -- Where the mean has fallen below an item's anchor, its score is above its bound by at most that much.
+    -- Where the mean has fallen below an item's anchor, its lift is above its bound by at most that much.
     slack double precision := CASE
         WHEN state.highest_anchor > state.mean
             THEN state.highest_anchor - state.mean + 1e-12 * (abs(state.low) + abs(state.high))
         ELSE 0
     END;
-    hits @extschema@._item[] := '{}';
-    misses bigint := 0;
-    -- The lift and count of the worst of the first n hits: whatever comes below cannot be among the best n.
-    worst double precision[] := '{Infinity}';
-    place double precision[];
-    item @extschema@._item;
-    tied integer;
+    depth bigint := wanted::bigint + wanted / 4 + 3;
+    below double precision[] := '{Infinity, Infinity, Infinity}';
+    n_read bigint;
+    hits @extschema@._item[];
+    lifts double precision[];
+    places double precision[][];
+    last integer;
+    kept @extschema@._item[] := '{}';
+    kept_lifts double precision[];
 BEGIN
-    <<places>>
     LOOP
-        best_first := NULL;  -- an unnamed cursor cannot clash with one of the caller's
-        FOR seen IN best_first LOOP
-            EXIT places WHEN cardinality(hits) >= wanted AND ARRAY[seen.place[1] + slack, seen.place[2]] < worst;
-            IF seen.matches THEN
-                item := @extschema@._item_of(state, seen.item_id, seen.n, seen.mean, seen.rater_bias);
-                hits := hits || item;
-                IF cardinality(hits) <= wanted THEN
-                    worst := least(worst, ARRAY[@extschema@._shrink(item.bias, item.n, state.damping), item.n]);
-                END IF;
-                -- Little-rated items in one place tie, and come in id order: after n of them, leap past the rest.
-                CONTINUE WHEN seen.n >= 64;
-                tied := CASE WHEN seen.place = place THEN tied + 1 ELSE 1 END;
-                place := seen.place;
-                IF tied >= wanted THEN
-                    below := place;
-                    CONTINUE places;
-                END IF;
-            ELSE
-                misses := misses + 1;
-                IF misses > patience * (1 + cardinality(hits)) THEN
-                    RETURN NULL;
-                END IF;
-            END IF;
-        END LOOP;
-        EXIT;
+        SELECT
+            count(*),
+            array_agg(item) FILTER (WHERE matches),
+            array_agg(@extschema@._shrink((item).bias, (item).n, state.damping)) FILTER (WHERE matches),
+            array_agg(place) FILTER (WHERE matches)
+        INTO n_read, hits, lifts, places
+        FROM (
+            SELECT
+                @extschema@._item_of(state, item_id, n, mean, rater_bias) AS item,
+                ARRAY[bound, n_bound, anchor] AS place,
+                matches
+            FROM @extschema@._totals, @extschema@._passing(item_id, skipped, patterns)
+            WHERE (bound, n_bound, anchor) < (below[1], below[2], below[3]) AND is_open
+            ORDER BY bound DESC, n_bound DESC, anchor DESC, item_id @bytewise@
+            LIMIT depth
+        ) AS best_first;
+        last := cardinality(hits);
+        lifts := kept_lifts || lifts;
+
+        -- Done when nothing is left, or nothing left can reach the first n hits.
+        EXIT WHEN n_read < depth OR cardinality(lifts) >= wanted AND places[last][1] + slack < ALL(lifts[:wanted]);
+        -- Or when all tie, as likes do, and what is left has fewer ratings.
+        EXIT WHEN places[last][1] + slack <= ALL(lifts[:wanted])
+            AND places[last][1] = places[1][1] AND places[last][2] < places[wanted][2];
+
+        IF places[last][2] < 64 AND places[last:last] = places[last - wanted + 1:last - wanted + 1] THEN
+            -- Little-rated items in one place tie exactly, and come in id order: after n of them, leap past the rest.
+            below := ARRAY[places[last][1], places[last][2], places[last][3]];
+            kept := kept || hits;
+            kept_lifts := lifts;
+        ELSIF n_read > patience * (1 + coalesce(last, 0)) THEN
+            RETURN NULL;
+        ELSE
+            depth := depth * 3;
+        END IF;
     END LOOP;
-    RETURN hits;
+    RETURN kept || hits;
 END
 $$;
 

@@ -89,10 +89,12 @@ SET jit = off
 SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
-    state @extschema@._state := @extschema@._read_state();
-    who @extschema@._user := @extschema@._read_user(state, user_id);
+    state @extschema@._state;
+    who @extschema@._user;
 BEGIN
     IF user_id IS NOT NULL THEN
+        SELECT * INTO state FROM @extschema@._state;
+        who := @extschema@._read_user(state, user_id);
         RETURN QUERY SELECT * FROM @extschema@._list(state, who, n, among, excluding, matching);
     END IF;
 END
@@ -124,10 +126,10 @@ BEGIN
         RAISE EXCEPTION 'ratings must be a JSON object of item ids and numbers'
             USING ERRCODE = 'invalid_parameter_value', HINT = 'For example: {"318": 4.5, "858": 5}.';
     END IF;
-    SELECT array_agg(key::@item_id@) AS rated, array_agg(rating) AS ratings, avg(rating) AS mean INTO own
+    SELECT array_agg(key::@item_id@) AS rated, array_agg(rating) AS ratings, sum(rating) AS total INTO own
     FROM jsonb_each_text(recommend_for.ratings), CAST(value AS double precision) AS rating
     WHERE value IS NOT NULL;
-    who := @extschema@._user_of(state, NULL, own.rated, own.ratings, own.mean);
+    who := @extschema@._user_of(state, NULL, own.rated, own.ratings, own.total);
     RETURN QUERY SELECT * FROM @extschema@._list(state, who, n, among, excluding, matching);
 END
 $$;

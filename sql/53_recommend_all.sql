@@ -34,11 +34,11 @@ DECLARE
     who @extschema@._user;
 BEGIN
     FOR own IN EXECUTE
-        'SELECT user_id::@user_id@, array_agg(item_id) AS rated, array_agg(rating) AS ratings, avg(rating) AS mean
+        'SELECT user_id::@user_id@, array_agg(item_id) AS rated, array_agg(rating) AS ratings, sum(rating) AS total
          FROM @extschema@._native AS source WHERE user_id IS NOT NULL
          GROUP BY source.user_id ORDER BY source.user_id'
     LOOP
-        who := @extschema@._user_of(state, own.user_id, own.rated, own.ratings, own.mean);
+        who := @extschema@._user_of(state, own.user_id, own.rated, own.ratings, own.total);
         IF state.liked_from IS NOT NULL THEN
             RETURN QUERY SELECT * FROM @extschema@._list(state, who, wanted, among, excluding, matching);
             CONTINUE;

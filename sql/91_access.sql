@@ -26,7 +26,7 @@ SELECT
         WHEN ours.name !~ '^_' AND (ours.type = 'view' OR ours.provolatile = 's') THEN 'read'
         -- A view calls its functions with the reader's own rights.
         WHEN ours.name IN (
-            '_shrink', '_bias', '_damping', '_estimate', '_clip', '_mean', '_read_state', '_fitted_bias', '_not_counted',
+            '_shrink', '_bias', '_damping', '_estimate', '_clip', '_mean', '_read_state', '_fitted_bias', '_no_answer',
             '_source_table', '_about', '_recommendation', '_explanation', '_similar'
         ) THEN 'read'
     END AS level

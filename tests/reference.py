@@ -1,5 +1,6 @@
 """The manual's formulas by brute force, in exact fractions, to hold the SQL against."""
 
+import random
 from collections import defaultdict
 from fractions import Fraction
 
@@ -30,6 +31,18 @@ class Reference:
 
     def order(self, items):
         return sorted(items, key=lambda item: (-self.lift(item), -len(self.items[item]), bytewise(item)))
+
+
+def random_ratings(seed, groups=1, users=40, items=25, density=0.3):
+    chance = random.Random(seed)
+    quality = [chance.gauss(0, 0.7) for _ in range(items)]
+    return [
+        (f"{group}u{user}", f"{group}i{item}", round(3 + group + user % 3 / 2 + quality[item] + chance.gauss(0, 1), 1))
+        for group in range(groups)
+        for user in range(users // (group + 1))
+        for item in range(items)
+        if chance.random() < density
+    ]
 
 
 def mean(values):

@@ -1,0 +1,176 @@
+import csv
+import math
+import subprocess
+import sys
+
+import pytest
+from pytest import approx
+
+from baseline_pg import InputError, Recommender
+from cluster import dump, wait_until
+from conftest import DATA, as_json
+from reference import Reference, random_ratings
+from shop import attach_reviews, create_reviews
+
+
+def store_test(rec, rows):
+    rec.connection.execute("CREATE TABLE held (user_id text, item_id text, rating numeric)")
+    rec.connection.cursor().executemany("INSERT INTO held VALUES (%s, %s, %s)", rows)
+
+
+def errors(methods):
+    return {row["method"]: (row["train_rmse"], row["test_rmse"]) for row in methods}
+
+
+def test_critics_errors(rec, cli):
+    rec.load(DATA / "critics-train.csv")
+    found = errors(as_json(cli, "evaluate", "--test", DATA / "critics-test.csv"))
+    assert found["global_mean"] == approx((1.1619, 1.0247), abs=1e-4)
+    assert found["means"] == approx((0.4800, 0.7849), abs=1e-4)
+    assert list(found) == ["global_mean", "means", "least_squares", "most_rated", "personal"]
+
+    rec.configure(1, 5)
+    found = errors(map(vars, rec.compare(DATA / "critics-test.csv").methods))
+    assert found["means"] == approx((0.4709, 0.7365), abs=1e-4)
+    store_test(rec, list(csv.reader((DATA / "critics-test.csv").read_text().splitlines()))[1:])
+    in_sql = rec.evaluate("held")
+    assert (in_sql.n, in_sql.rmse, in_sql.global_mean_rmse) == approx((5, 0.7365, 1.0247), abs=1e-4)
+
+
+def test_textbook_errors(rec):
+    rec.load(DATA / "textbook-train.csv")
+    found = rec.compare(DATA / "textbook-test.csv", user_penalty=0, item_penalty=0, scale=(1, 5))
+    assert errors(map(vars, found.methods))["least_squares"] == approx((0.5126, 0.5848), abs=1e-4)
+
+
+def test_every_measure_equals_brute_force(rec):
+    rows = random_ratings(3)
+    train, test = rows[::2], [*rows[1::2], ("newcomer", "0i1", 5), ("0u1", "new", 5)]
+    rec.load(train)
+    store_test(rec, [*test, ("0u2", "unrated", None)])
+    expected = Reference(train)
+    mean = float(expected.mean)
+    misses = [rating - float(expected.unclipped(user, item)) for user, item, rating in test]
+    relevant = {}
+    for user, item, rating in test:
+        if rating >= mean and user in expected.user_bias:
+            relevant.setdefault(user, set()).add(item)
+
+    def lists(order):
+        tops = {user: [item for item in order if item not in expected.rated[user]][:3] for user in relevant}
+        gains = [1 / math.log2(rank + 2) for rank in range(3)]
+        ndcg = [
+            sum(gain for gain, item in zip(gains, tops[user], strict=True) if item in good) / sum(gains[: len(good)])
+            for user, good in relevant.items()
+        ]
+        recall = [len(good & set(tops[user])) / len(good) for user, good in relevant.items()]
+        return average(ndcg), average(recall), len(set().union(*tops.values())) / len(order)
+
+    n_unknown = sum(user not in expected.user_bias or item not in expected.item_bias for user, item, _ in test)
+    assert tuple(vars(rec.evaluate("held", k=3)).values()) == approx(
+        (
+            *(len(test), n_unknown, average([miss**2 for miss in misses]) ** 0.5, average(list(map(abs, misses)))),
+            *lists(expected.order(expected.item_bias)),
+            average([(rating - mean) ** 2 for *_, rating in test]) ** 0.5,
+            average([abs(rating - mean) for *_, rating in test]),
+            *lists(sorted(expected.item_bias, key=lambda item: (-len(expected.items[item]), item))),
+        )
+    )
+
+
+def average(values):
+    return sum(values) / len(values)
+
+
+def test_test_pair_among_the_training_ratings_is_an_error(gibi):
+    store_test(gibi, [("Okan", "3", 4), ("Okan", "1", 1)])
+    for call in (lambda: gibi.evaluate("held"), lambda: gibi.compare([("Okan", "1", 1)])):
+        with pytest.raises(InputError, match="item 1 by user Okan is also among the training"):
+            call()
+
+
+def test_many_pairs_are_explained_in_order(gibi, sql):
+    pairs = [("Serpil", 5), ("nobody", 1), ("Deniz", 3), ("Serpil", "new"), ("Serpil", 5)]
+    gibi.fit("least_squares", 1, 1)
+    gibi.rate("Okan", 3, 1)
+    assert list(gibi.predict_many(*zip(*pairs, strict=True))) == [gibi.explain(*pair) for pair in pairs]
+    assert sql("SELECT predicted_rating FROM baseline.predict_many('{NULL, Okan}', '{1, NULL}')") == [(None,), (None,)]
+    with pytest.raises(InputError, match="2 user ids but 1 item"):
+        gibi.predict_many(["a", "b"], ["x"])
+
+
+def test_splits_have_their_sizes_and_follow_the_seed(rec):
+    rows = random_ratings(4)
+    rec.load(rows)
+    first = rec.compare(personal=False)
+    assert first.n_test == round(len(rows) * 0.2)
+    assert rec.compare(personal=False) == first != rec.compare(personal=False, seed=1)
+    assert rec.compare(holdout=0.5, personal=False).n_test == round(len(rows) / 2)
+    assert rec.compare(folds=3).n_test == len(rows)
+
+
+def test_latest_ratings_are_held_out_and_count_in_no_mean(rec):
+    rec.load([(n % 7, n, 1 if n < 40 else 5, 1_700_000_000 + n) for n in range(50)])
+    found = rec.compare(latest=0.2)
+    assert (found.n_test, found.n_unknown) == (10, 10)
+    assert [(row.train_rmse, row.test_rmse) for row in found.methods[:3]] == [(0, 4)] * 3
+
+
+@pytest.mark.parametrize(
+    ("plan", "message"),
+    [
+        ({"latest": 0.2}, "needs a time"),
+        ({"holdout": 20}, "between 0 and 1"),
+        ({"folds": 2, "holdout": 0.1}, "only one"),
+        ({"folds": 27}, "too few"),
+    ],
+)
+def test_impossible_split_is_refused(gibi, plan, message):
+    with pytest.raises(InputError, match=message):
+        gibi.compare(**plan)
+
+
+def test_attached_table_is_compared_without_a_change_to_anything(new_database):
+    dsn = new_database()
+    with Recommender.connect(dsn) as rec:
+        rec.connection.execute(create_reviews() + "INSERT INTO reviews SELECT * FROM reviews")
+        attach_reviews(rec)
+        before = dump(dsn)
+        n_pairs = rec.connection.execute("SELECT DISTINCT customer_id, product_id FROM reviews").rowcount
+        assert rec.compare().n_test == round(n_pairs / 5)
+    assert dump(dsn) == before
+
+
+def test_killed_comparison_leaves_nothing(rec, sql, dsn):
+    rec.load(random_ratings(5))
+    before = dump(dsn)
+    others = "SELECT backend_xid FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    with subprocess.Popen([sys.executable, "-m", "baseline_pg", "evaluate", "--folds", "50", "--dsn", dsn]) as running:
+        wait_until(lambda: sql(f"{others} AND query ~ 'evaluate|fit'"))
+        running.kill()
+    wait_until(lambda: not sql(others))
+    assert dump(dsn) == before
+
+
+def test_pictures_are_drawn_with_names_as_written(rec, cli, tmp_path):
+    rec.load([*random_ratings(6), *((f"0u{n}", "$5 \\frac{ $", 9) for n in range(40))])
+    cli("evaluate", "--plot", tmp_path / "errors.svg")
+    cli("biases", "items", "--plot", tmp_path / "items.svg")
+    cli("biases", "users", "--plot", tmp_path / "users.png")
+    assert "least_squares" in (tmp_path / "errors.svg").read_text()
+    assert "$5 \\frac{ $ (40)" in (tmp_path / "items.svg").read_text()
+    assert (tmp_path / "users.png").read_bytes().startswith(b"\x89PNG")
+    assert ".png" in cli("evaluate", "--plot", tmp_path / "errors.txt", fails=True).stderr
+
+
+@pytest.mark.parametrize(
+    ("file", "gain"),
+    [("ml-latest-small/ratings.csv", 1.7), ("movietweetings-100k/ratings.dat", 1.2)],
+)
+def test_fit_and_links_help_on_the_public_sets(rec, public_data, file, gain):
+    rec.load(public_data / file)
+    comparison = rec.compare()
+    found = {row.method: row for row in comparison.methods}
+    assert [advice.rpartition(" ")[2] for advice in comparison.advice] == ["fit`.", "personalize`."]
+    assert found["least_squares"].test_rmse < found["means"].test_rmse < found["global_mean"].test_rmse
+    assert found["personal"].ndcg >= gain * found["most_rated"].ndcg

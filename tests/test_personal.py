@@ -1,0 +1,178 @@
+import random
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import sparse
+
+from baseline_pg import InputError, Recommender, SchemaError, links
+from baseline_pg.progress import silent
+from conftest import as_json
+from numpy_reference import Links
+
+ODD = 'a "b", {c}\\'
+
+
+def tastes(seed=1, users=240, items=90, liked=(4, 5), disliked=(1,)):
+    """Three circles of users. Each likes the items that leave its remainder when divided by 3."""
+    chance = random.Random(seed)
+    rows = []
+    for user in range(users):
+        own = chance.sample(range(user % 3, items, 3), 10)
+        others = chance.sample(range((user + 1) % 3, items, 3), 2 * len(disliked))
+        rows += [(user, item, chance.choice(liked)) for item in own] + [(user, item, disliked[0]) for item in others]
+    return rows
+
+
+@pytest.fixture
+def personal(rec, sql):
+    rec.load(tastes())
+    sql("""INSERT INTO baseline.items
+        SELECT n, 'Film ' || n, jsonb_build_object('even', n % 2 = 0) FROM generate_series(0, 89) AS n""")
+    assert rec.personalize().beats_most_rated
+    return rec
+
+
+def circles(rows):
+    return {int(row.item_id) % 3 for row in rows}
+
+
+def test_each_user_gets_items_of_their_own_taste_with_the_reason(personal, cli):
+    for user in range(3):
+        found = personal.recommend(user)
+        assert circles(found) == {int(row.because) % 3 for row in found} == {user}
+        assert [row.predicted_rating for row in found] == [personal.predict(user, row.item_id) for row in found]
+    because = as_json(cli, "recommend", "1")[0]["because"]
+    assert cli("recommend", "1").stdout.splitlines()[2].endswith(f"Film {because}")
+
+
+def test_rating_made_a_moment_ago_changes_the_list(personal):
+    plain = personal.recommend("new")
+    assert {row.because for row in plain} == {None}
+    personal.rate("new", 4, 1)
+    assert {row.because for row in personal.recommend("new")} == {None}
+    personal.rate("new", 5, 5)
+    assert {(int(row.item_id) % 3, row.because) for row in personal.recommend("new", n=5)} == {(2, "5")}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sql_list_equals_numpy_on_the_same_links(personal, sql, seed):
+    chance = random.Random(seed)
+    sql("DELETE FROM baseline.ratings WHERE item_id IN ('3', '4')")  # links still lead to them
+    personal.load([("keen", item, 5) for item in range(5, 70)])
+    if seed:
+        personal.fit("least_squares", 3, 3)
+        personal.rate("late", 7, 2)
+    learned, every = Links(personal.connection), [str(item) for item in range(5, 90)]
+    baseline = [row.item_id for row in personal.recommend("nobody", n=None)]
+    for user in ["keen", *map(str, chance.sample(range(240), 12))]:
+        ratings = dict(sql("SELECT item_id, rating FROM baseline.ratings WHERE user_id = %s", [user]))
+        n, among = chance.choice([1, 10, 60, None]), chance.choice([None, chance.sample(every, 30)])
+        excluding, only_even = chance.sample(every, 8), chance.random() < 0.5
+        allowed = {item for item in among or baseline if item not in excluding and not (only_even and int(item) % 2)}
+        linked = [entry for entry in learned.list(ratings) if entry[0] in allowed]
+        rest = [item for item in baseline if item in allowed - {item for item, *_ in linked} - set(ratings)]
+
+        filters = {"n": n, "among": among, "excluding": excluding, "matching": {"even": True} if only_even else None}
+        found = personal.recommend(user, **filters)
+        assert [row.item_id for row in found] == ([item for item, *_ in linked] + rest)[:n]
+        for row, (_, score, reasons) in zip(found, linked, strict=False):
+            assert (row.score, row.because in reasons) == (approx(score), True)
+        assert {row.because for row in found[len(linked) :]} <= {None}
+        assert [(r.item_id, r.score) for r in personal.recommend_for(ratings, **filters)] == [
+            (row.item_id, approx(row.score)) for row in found
+        ]
+    assert [row for row in personal.recommend_all(**filters) if row.user_id == user] == found
+
+
+def test_head_links_are_the_ridge_regression_of_each_item_on_the_others():
+    chance = np.random.default_rng(0)
+    liked = (chance.random((200, 12)) < 0.4).astype(float)
+    learner = links.Learner(sparse.csr_array(liked), 0, silent)
+    learned = np.zeros((12, 12))
+    for item, targets, weights in learner.links():
+        learned[item, targets] = weights
+    for target in range(12):
+        others = np.delete(liked, target, axis=1)
+        solved = np.linalg.solve(others.T @ others + learner.choice.penalty * np.eye(11), others.T @ liked[:, target])
+        assert np.delete(learned[:, target], target) == approx(solved, abs=1e-5)
+
+
+def test_items_beyond_the_head_get_links_too(rec, monkeypatch):
+    monkeypatch.setattr(links, "HEAD", 20)
+    monkeypatch.setattr(links, "_PAIRS_AT_ONCE", 3000)
+    monkeypatch.setattr(links, "_MOST_TAIL_PAIRS", 15_000)
+    rec.load(tastes())
+    rec.personalize()
+    assert all(circles(rec.similar_items(item, n=3)) == {item % 3} for item in range(90))
+
+
+def test_similar_items_and_visitors(personal, sql, cli):
+    similar = personal.similar_items(7, n=4)
+    assert ([row.rank for row in similar], circles(similar)) == ([1, 2, 3, 4], {1})
+    assert as_json(cli, "similar", "7", "-n", "4") == list(map(vars, similar))
+    assert sql("SELECT item_id FROM baseline.similar_items(7, 1)") == [(similar[0].item_id,)]
+    assert personal.similar_items("unknown") == []
+    visit = personal.recommend_for({7: 5, 8: None}, n=4)
+    assert [(row.user_id, row.item_id, row.n_user_ratings) for row in visit] == [(None, s.item_id, 1) for s in similar]
+    assert personal.global_mean().n_ratings == len(tastes())
+
+
+def test_visitor_needs_no_links(gibi):
+    [best] = gibi.recommend_for({1: 5, 2: 4, 4: 5, 6: 4}, n=1)
+    assert (best.title, best.predicted_rating) == ("Nu Model", approx(4.038462))
+    assert len(gibi.recommend_for({})) == 6
+    for bad in ({1: "five"}, {1: [5]}, {1: 1e200}):
+        with pytest.raises(InputError, match="ids and numbers"):
+            gibi.recommend_for(bad)
+    with pytest.raises(SchemaError, match="personalize"):
+        gibi.similar_items(1)
+
+
+def test_remove_goes_back_and_the_same_seed_gives_the_same_links(rec, sql, cli):
+    rec.load([*tastes(), *((user, ODD, 5) for user in range(0, 240, 6))])
+    before = rec.recommend(1)
+    cli("personalize")
+    first = sql("SELECT * FROM baseline._links ORDER BY 1")
+    rec.personalize()
+    assert sql("SELECT * FROM baseline._links ORDER BY 1") == first
+    assert rec.recommend(3, among=[ODD])[0].because
+    cli("personalize", "--remove")
+    assert (rec.recommend(1), rec.model().personalized_at) == (before, None)
+
+
+def test_links_are_swapped_in_at_commit_and_block_nobody(personal, sql, connect):
+    before, other = personal.recommend(1), connect(autocommit=False)
+    other.execute("DELETE FROM baseline.ratings WHERE user_id::int > 100")
+    Recommender(other).personalize()
+    sql("SET lock_timeout = '2s'")
+    assert personal.recommend(1) == before
+    personal.rate("new", 1, 5)
+    other.commit()
+    assert [row.score for row in personal.recommend(1)] != [row.score for row in before]
+
+
+def test_purchases_in_an_attached_table(new_database):
+    with Recommender.connect(new_database()) as rec:
+        rec.connection.execute("CREATE TABLE purchases (buyer int, product int, one int)")
+        bought = tastes(liked=(1,), disliked=())
+        rec.connection.cursor().executemany("INSERT INTO purchases VALUES (%s, %s, %s)", bought + bought[:50])
+        rec.attach("purchases", "buyer", "product", "one")
+        assert rec.personalize().beats_most_rated
+        assert (circles(rec.recommend(2)), rec.recommend(2)[0].predicted_rating) == ({2}, 1)
+        rec.detach()
+        assert rec.model().personalized_at is None
+
+
+def test_says_so_when_it_does_not_beat_most_rated(rec, cli):
+    chance = random.Random(0)
+    # Everyone has one item of a few and one of many, and the two say nothing of each other.
+    rec.load([(user, item, 1) for user in range(400) for item in (chance.randrange(3), 3 + chance.randrange(2000))])
+    assert "do not beat the most-rated" in cli("personalize").stderr
+
+
+@pytest.mark.parametrize("rows", [[("a", "x", 4)], [("a", "x", 0), ("a", "y", 0), ("b", "x", 0)]])
+def test_tiny_data_still_gives_lists(rec, rows):
+    rec.load(rows)
+    assert not rec.personalize().beats_most_rated
+    assert rec.recommend("c")[0].item_id == "x"
