@@ -32,7 +32,7 @@ class Timing:
 
     @classmethod
     def of(cls, milliseconds: Iterable[float]) -> "Timing":
-        return cls(*np.percentile(list(milliseconds), [50, 99]))
+        return cls(*np.percentile(list(milliseconds), [50, 99]).tolist())
 
     def __str__(self) -> str:
         return f"{self.median:,.3g} ms ({self.p99:,.3g})" if self.p99 < 999 else f"{self.median:,.0f} ms"
