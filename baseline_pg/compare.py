@@ -89,7 +89,7 @@ def _splits(db: Database, scratch: Database, plan: Plan, options: Options, targe
 
     if plan.test is not None:
         with read_ratings(plan.test, options, target) as held:
-            db.copy_in(f"{test} (user_id, item_id, rating{', rated_at' * held.has_times})", held.rows())
+            db.copy_in(f"{test} (user_id, item_id, rating{', rated_at' * held.has_times})", held.rows(), "binary")
         db.execute(f"INSERT INTO {train} {rated}")
         yield
         return

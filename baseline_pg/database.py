@@ -130,12 +130,15 @@ class Database:
 
         return rows()
 
-    def copy_in(self, target: str, chunks: Iterable[bytes]) -> None:
-        """Send UTF-8 CSV to `table (columns)`. Call it inside `transaction`."""
-        statement = f"COPY {target} FROM STDIN (FORMAT csv, ENCODING 'UTF8')"
-        with self._cursor().copy(statement) as copy:
+    def copy_in(self, target: str, chunks: Iterable[bytes], form: str = "csv") -> None:
+        """Send UTF-8 data to `table (columns)`. Call it inside `transaction`."""
+        # Binary COPY has no option for the encoding: it goes by the connection's.
+        theirs = self.value("SHOW client_encoding")
+        self.execute("SET LOCAL client_encoding = 'UTF8'")
+        with self._cursor().copy(f"COPY {target} FROM STDIN (FORMAT {form})") as copy:
             for chunk in chunks:
                 copy.write(chunk)
+        self.execute("SELECT pg_catalog.set_config('client_encoding', $1, true)", [theirs])
 
     @contextmanager
     def notices(self) -> Iterator[list[str]]:

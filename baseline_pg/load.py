@@ -13,9 +13,10 @@ from baseline_pg.reading.options import Options, Target
 from baseline_pg.reading.ratings import Ratings, read_ratings
 from baseline_pg.reading.sources import Source
 from baseline_pg.rows import LoadReport
+from baseline_pg.script import Template
 
 # From this many ratings on, building an empty table's key afterwards is worth locking the table for.
-_BULK = 200_000
+_BULK = 50_000
 _STAGE = "pg_temp.baseline_pg_stage"
 
 
@@ -73,9 +74,9 @@ def _require_own_table(db: Database) -> None:
 
 
 @contextmanager
-def _staged(db: Database, table: str, columns: str, chunks: Iterable[bytes]) -> Iterator[None]:
+def _staged(db: Database, table: str, columns: str, chunks: Iterable[bytes], form: str = "csv") -> Iterator[None]:
     db.execute(f"CREATE TABLE {_STAGE} (LIKE {db.schema}.{table})")
-    db.copy_in(f"{_STAGE} ({columns})", chunks)
+    db.copy_in(f"{_STAGE} ({columns})", chunks, form)
     db.execute(f"ANALYZE {_STAGE} ({columns.partition(',')[0]})")
     yield
     db.execute(f"DROP TABLE {_STAGE}")
@@ -93,10 +94,11 @@ def _store_items(db: Database, columns: str, chunks: Iterable[bytes]) -> None:
 
 
 def _settle(db: Database, narrow: bool, n_written: int) -> None:
-    # A fold would make a caller's stricter transaction conflict with others; its commit sees to that instead.
+    # A fold would make a caller's stricter transaction conflict with others, so there it is left to the commit.
     if db.value("SHOW transaction_isolation") == "read committed":
         db.execute(f"SELECT {db.schema}._settle($1)", [narrow])
-    if n_written >= 10_000:
+    # Autovacuum would get to it, but the first queries after a large change should not be planned blind.
+    if n_written >= 10_000 and n_written >= db.value(f"SELECT n_ratings / 5 FROM {db.schema}.global_mean"):
         db.execute(f"ANALYZE (SKIP_LOCKED) {db.schema}.ratings, {db.schema}.items, {db.schema}._totals")
 
 
@@ -113,7 +115,7 @@ class _Writer:
         if not dry_run and report.n_ratings >= _BULK and self._fill_empty_table():
             return replace(report, n_added=report.n_ratings)
 
-        with _staged(self._db, "ratings", self._columns, self._chunks()):
+        with _staged(self._db, "ratings", self._columns, self._chunks(), "binary"):
             self._progress("Merging")
             if not replace_all and self._shares_nothing():
                 warning = (
@@ -131,33 +133,34 @@ class _Writer:
         return "user_id, item_id, rating" + (", rated_at" if self._ratings.has_times else "")
 
     def _chunks(self) -> Iterator[bytes]:
-        sent = 0
-        for chunk in self._ratings.rows():
-            yield chunk
-            sent += chunk.count(b"\n")
-            self._progress("Copying", sent, self._report.n_ratings)
+        return self._ratings.rows(lambda done: self._progress("Copying", done, self._report.n_ratings))
 
     def _is_empty(self) -> bool:
         return not self._db.execute(f"SELECT 1 FROM {self._table} LIMIT 1")
 
     def _fill_empty_table(self) -> bool:
-        """Copy straight in and build the key afterwards, if the table is empty, ours and not in use."""
+        """Copy straight in, then build the key and count, if the table is empty, ours and not in use."""
         db, table = self._db, self._table
+        trigger = Template(db.schema_name).render("@trigger@_insert")
         if not self._is_empty():
             return False
         try:
             with db.transaction():
                 db.execute(f"LOCK TABLE {table} NOWAIT")
-                db.execute(f"ALTER TABLE {table} DROP CONSTRAINT ratings_pkey, ALTER rated_at DROP DEFAULT")
+                db.execute(f"""
+                    ALTER TABLE {table}
+                    DROP CONSTRAINT ratings_pkey, ALTER rated_at DROP DEFAULT, DISABLE TRIGGER {trigger}""")
                 if not self._is_empty():
                     raise InputError("another writer came first")
         except Error:
             return False
-        db.copy_in(f"{table} ({self._columns})", self._chunks())
+        db.copy_in(f"{table} ({self._columns})", self._chunks(), "binary")
         self._progress("Indexing")
         db.execute(f"""
-            ALTER TABLE {table} ALTER rated_at SET DEFAULT now(),
+            ALTER TABLE {table} ALTER rated_at SET DEFAULT now(), ENABLE TRIGGER {trigger},
             ADD CONSTRAINT ratings_pkey PRIMARY KEY (user_id, item_id) INCLUDE (rating)""")
+        self._progress("Counting")
+        db.execute(f"SELECT {db.schema}._recount()")
         return True
 
     def _shares_nothing(self) -> bool:

@@ -73,7 +73,7 @@ AS $$
         max(c.high),
         array_agg((c.item_id, d.n, d.total)::@extschema@._change)
             FILTER (WHERE c.item_id IS NULL OR d.n <> 0 OR d.total <> 0),
-        false
+        @extschema@._is_turn_to_fold(count(*))
     FROM @extschema@._comparison AS c,
         LATERAL (SELECT c.source_n - c.stored_n AS n, c.source_total - c.stored_total AS total) AS d
     RETURNING low, high;

@@ -119,6 +119,27 @@ def test_awkward_text_survives_copy(rec, sql):
     assert sql(STORED) == [(name, name, 1) for name in names]
 
 
+def test_connection_in_another_encoding_stores_the_same_text_and_keeps_its_encoding(sql, connect):
+    connection = connect(autocommit=False, client_encoding="LATIN1")
+    connection.execute("SELECT 1")
+    Recommender(connection).load([("Çelik", "é", 1)])
+    assert connection.execute("SHOW client_encoding").fetchone() == ("LATIN1",)
+    connection.commit()
+    assert sql(STORED) == [("Çelik", "é", 1)]
+
+
+def test_bigint_and_uuid_ids_and_times_arrive_as_written(new_database):
+    item = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
+    with Recommender.connect(new_database()) as rec:
+        rec.install("bigint", "uuid")
+        rec.load([(-(2**62), item.upper(), 0.1, "1969-07-20 20:17:40.5"), (7, item, -2, "")])
+        rec.connection.execute("SET timezone = 'UTC'")
+        assert rec.connection.execute("SELECT r::text FROM baseline.ratings AS r ORDER BY user_id").fetchall() == [
+            (f'({-(2**62)},{item},0.1,"1969-07-20 20:17:40.5+00")',),
+            (f"(7,{item},-2,)",),
+        ]
+
+
 def test_failure_in_the_database_leaves_nothing(rec, sql):
     sql("ALTER TABLE baseline.items ADD CHECK (title <> 'Vatka')")
     with pytest.raises(InputError):

@@ -1,1 +1,1 @@
-"""Turns a file, a data frame or rows into validated CSV for COPY. Needs no database."""
+"""Turns a file, a data frame or rows into validated rows for COPY. Needs no database."""

@@ -1,4 +1,4 @@
-"""Reads ratings: cells, then layout, then a verdict on each row, then sorted CSV.
+"""Reads ratings: cells, then layout, then a verdict on each row, then sorted rows for COPY.
 
 The steps hand each other DuckDB relations:
 
@@ -10,11 +10,11 @@ The steps hand each other DuckDB relations:
     rated                   the rows of `coded` that will be loaded
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from baseline_pg.errors import InputError
-from baseline_pg.reading import ids, layout, rules, times, values, verdicts
+from baseline_pg.reading import binary, ids, layout, rules, times, values, verdicts
 from baseline_pg.reading.grid import clean_sql
 from baseline_pg.reading.matrix import Matrix
 from baseline_pg.reading.options import LONG, Options, Summary, Target
@@ -42,6 +42,7 @@ class Ratings:
 
     def __init__(self, work: Workspace, source: Source, options: Options, target: Target) -> None:
         self._work = work
+        self._target = target
         grid = read_grid(work, source, options)
         self._table = table = find_table(work, grid, lambda head: layout.is_header(head, options))
         self._plan = plan = layout.decide(work, table, options)
@@ -80,17 +81,28 @@ class Ratings:
             warnings=tuple(work.warnings),
         )
 
-    def rows(self) -> Iterator[bytes]:
-        """Yield CSV of user_id, item_id, rating and, if `has_times`, rated_at, in the order of the ids."""
-        time = ", make_timestamp(time)::VARCHAR || 'Z'" if self.has_times else ""
-        return self._work.csv(
-            f"""
-            SELECT user_ids.id, item_ids.id, value{time}
-            FROM rated JOIN user_ids USING (user_key) JOIN item_ids USING (item_key)
-            JOIN (SELECT key AS rating_key, value::VARCHAR AS value FROM ratings) USING (rating_key)
-            WHERE {batch} ORDER BY user_key, item_key"""
-            for batch in self._batches
-        )
+    def rows(self, progress: Callable[[int], None] = lambda done: None) -> Iterator[bytes]:
+        """Yield binary COPY data of user_id, item_id, rating and, if `has_times`, rated_at, in the order of the ids."""
+        # Each distinct value is encoded once.
+        user, item = (binary.field("id", self._target.id_type(role)) for role in ("user", "item"))
+        self._work.run(f"""
+            CREATE OR REPLACE TABLE user_fields AS
+            SELECT user_key, {binary.row_start(3 + self.has_times)} || {user} AS u FROM user_ids;
+            CREATE OR REPLACE TABLE item_fields AS SELECT item_key, {item} AS i FROM item_ids;
+            CREATE OR REPLACE TABLE rating_fields AS
+            SELECT key AS rating_key, {binary.field("value", "double precision")} AS r FROM ratings""")
+        time = f", {binary.time_field('time')}" if self.has_times else ""
+
+        def queries() -> Iterator[str]:
+            for n, batch in enumerate(self._batches):
+                progress(max(n - 1, 0) * _BATCH_ROWS)  # the export runs one batch ahead
+                yield f"""
+                    SELECT concat(u, i, r{time})
+                    FROM rated JOIN user_fields USING (user_key) JOIN item_fields USING (item_key)
+                    JOIN rating_fields USING (rating_key)
+                    WHERE {batch} ORDER BY user_key, item_key"""
+
+        return binary.stream(self._work.csv(queries()))
 
     def titles(self) -> Iterator[bytes]:
         """Yield CSV of item_id and title. Of an item's several titles, the last counts."""

@@ -65,7 +65,7 @@ class Workspace:
         return self.folder / str(self._n_files)
 
     def csv(self, queries: Iterable[str]) -> Iterator[bytes]:
-        """Yield the rows of the queries as CSV. Each query runs while the one before it is being taken."""
+        """Yield the rows of the queries as CSV, in whole lines. Each query runs while the one before it is being taken."""
         # More threads would spend more in all, and PostgreSQL needs a core to take the rows.
         self._writer.submit(self.run, "SET threads = 1").result()
         ahead = None
@@ -84,7 +84,7 @@ class Workspace:
 
 def _drain(path: Path) -> Iterator[bytes]:
     with path.open("rb") as file:
-        while chunk := file.read(_CHUNK_BYTES):
+        while chunk := file.read(_CHUNK_BYTES) + file.readline():
             yield chunk
     path.unlink()
 

@@ -1,8 +1,11 @@
-"""Reads a source to the end, and parses the CSV that would go to PostgreSQL."""
+"""Reads a source to the end, and parses what would go to PostgreSQL."""
 
 import csv
 import io
 import json
+import struct
+from datetime import datetime, timedelta
+from uuid import UUID
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -22,13 +25,39 @@ def parse(chunks):
     return list(csv.reader(io.StringIO(b"".join(chunks).decode(), newline="")))
 
 
+def parse_binary(chunks, target):
+    """Return each row as text, as PostgreSQL's manual describes the format."""
+    stream = io.BytesIO(b"".join(chunks))
+    assert stream.read(19) == b"PGCOPY\n\377\r\n\0" + bytes(8)
+
+    def integer(data):
+        return int.from_bytes(data, "big", signed=True)
+
+    ids = {"text": bytes.decode, "bigint": integer, "uuid": lambda data: UUID(bytes=data)}
+    readers = [
+        ids[target.user_id_type],
+        ids[target.item_id_type],
+        lambda data: struct.unpack(">d", data)[0],
+        lambda data: f"{datetime(2000, 1, 1) + timedelta(microseconds=integer(data))}Z",
+    ]
+    rows = []
+    while (n_fields := integer(stream.read(2))) > 0:
+        rows.append(
+            [
+                "" if (size := integer(stream.read(4))) < 0 else str(read(stream.read(size)))
+                for read in readers[:n_fields]
+            ]
+        )
+    return rows
+
+
 def text(content):
     return io.BytesIO(content.encode())
 
 
 def read(source, target=TEXT_IDS, **options):
     with read_ratings(source, Options(**options), target) as ratings:
-        rows = parse(ratings.rows())
+        rows = parse_binary(ratings.rows(), target)
         return SimpleNamespace(
             rows=rows,
             ratings={(user, item): float(rating) for user, item, rating, *_ in rows},

@@ -3,6 +3,7 @@ import random
 import subprocess
 import sys
 import tempfile
+from itertools import islice
 
 import pytest
 from reading_helpers import FILES, TEXT_IDS, refusal
@@ -47,7 +48,7 @@ def test_temporary_files_are_private_and_removed_however_reading_ends(tmp_path, 
     def interrupt_while_copying():
         with read_ratings(FILES / "wide.csv", Options(), TEXT_IDS) as ratings:
             assert [folder.stat().st_mode & 0o777 for folder in tmp_path.iterdir()] == [0o700]
-            next(ratings.rows())
+            next(islice(ratings.rows(), 1, None))
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
