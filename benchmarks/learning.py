@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from tests.numpy_reference import Links, least_squares
 
 from benchmarks.data import HEAVY_USER
 from benchmarks.harness import COMMAND, Bench, Cost, Timing, each, heading, measured, report, run
 from benchmarks.serving import top_10, users_of
+from tests.numpy_reference import Links, least_squares
 
 
 def fitting(bench: Bench) -> None:

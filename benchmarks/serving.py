@@ -56,7 +56,8 @@ def against_peers(bench: Bench) -> None:
         for kind, views in (("VIEW", "live"), ("MATERIALIZED VIEW", "stale")):
             rec.connection.execute(f"CREATE SCHEMA {views};" + _OWN_VIEWS.format(kind=kind, name=views, schema=schema))
         rec.connection.execute("""CREATE UNIQUE INDEX ON stale.users (user_id);
-            CREATE INDEX ON stale.items (lift DESC, n DESC, item_id); ANALYZE stale.overall, stale.users, stale.items""")
+            CREATE INDEX ON stale.items (lift DESC, n DESC, item_id);
+            ANALYZE stale.overall, stale.users, stale.items""")
         theirs = rec.connection.execute(_OWN_LIST.format(name="stale", schema=schema, user="'1'")).fetchall()
         assert [int(row[2]) for row in theirs] == data.top(1)
 
@@ -150,7 +151,8 @@ def other_queries(bench: Bench) -> None:
     report(f"`baseline-pg recommend` for all {n_users:,} users, as CSV", everyone)
 
     rec.connection.execute(f"""CREATE TEMP TABLE pairs AS
-        SELECT (n::bigint * 7919 % {data.last_user})::text AS u, (n % 11000)::text AS i FROM generate_series(1, 1000000) n""")
+        SELECT (n::bigint * 7919 % {data.last_user})::text AS u, (n % 11000)::text AS i
+        FROM generate_series(1, 1000000) AS n""")
     arrays = f"{schema}.predict_many(ARRAY(SELECT u FROM pairs), ARRAY(SELECT i FROM pairs))"
     per_row("a million pairs, `predict_many`, SQL", seconds_of(f"SELECT count(*) FROM {arrays}"), 1_000_000, timings[0])
     by_row = f"SELECT sum({schema}.predict(u, i)) FROM (SELECT * FROM pairs LIMIT 30000) AS some_pairs"

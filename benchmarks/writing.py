@@ -16,7 +16,8 @@ _INSERT = """
 INSERT INTO {table} VALUES (:u, :i, :r) ON CONFLICT DO NOTHING;
 """
 _PAIR = f"BEGIN;{_INSERT}\\sleep 5 ms{_INSERT}COMMIT;"
-_TABLE = "CREATE TABLE {0} (user_id {1}, item_id {1}, rating float8, at bigint, PRIMARY KEY (user_id, item_id) INCLUDE (rating))"
+_TABLE = """CREATE TABLE {0} (
+    user_id {1}, item_id {1}, rating float8, at bigint, PRIMARY KEY (user_id, item_id) INCLUDE (rating))"""
 
 
 def _twins(bench: Bench, partitioned: bool) -> Recommender:

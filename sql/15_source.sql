@@ -24,23 +24,23 @@ CREATE OR REPLACE FUNCTION @extschema@._citus_propagation(wanted text)
 RETURNS text
 LANGUAGE sql
 RETURN (
-    SELECT previous FROM current_setting('citus.enable_ddl_propagation', true) AS previous
-    WHERE CASE WHEN previous IS NOT null THEN set_config('citus.enable_ddl_propagation', wanted, true) <> '' END
+    SELECT previous FROM current_setting('citus.enable_ddl_propagation', TRUE) AS previous
+    WHERE CASE WHEN previous IS NOT NULL THEN set_config('citus.enable_ddl_propagation', wanted, TRUE) <> '' END
 );
 
 COMMENT ON FUNCTION @extschema@._citus_propagation IS
 'Sets whether Citus copies new objects to its workers, where ours have no place, and returns what was set before.';
 
-CREATE OR REPLACE FUNCTION @extschema@._column_list()
+CREATE OR REPLACE FUNCTION @extschema@._rating_call()
 RETURNS text
 LANGUAGE sql STABLE
 -- Unlike a query of the catalogs, this sees the latest names even from an old snapshot.
-RETURN substring(
+RETURN '@extschema@._rating_of' || substring(
     pg_get_function_sqlbody(format('%I._columns_in_use', @schema_name@)::regproc),
-    'ROW\((.*)\) IS NULL\) AS "?end_of_columns'
+    'ROW(\(.*\)) IS NULL\) AS "?end_of_columns'
 );
 
-COMMENT ON FUNCTION @extschema@._column_list IS 'The arguments for _rating_of, from a row called "written".';
+COMMENT ON FUNCTION @extschema@._rating_call IS 'The text of a call of _rating_of on a row called "written".';
 
 CREATE OR REPLACE FUNCTION @extschema@._follow_names()
 RETURNS void
@@ -53,14 +53,14 @@ BEGIN
     EXECUTE format(
         'CREATE OR REPLACE FUNCTION @extschema@._rating_in(written %s) RETURNS SETOF @extschema@._rating
          LANGUAGE sql STABLE AS %L',
-        @extschema@._source_table(), format('SELECT * FROM @extschema@._rating_of(%s)', @extschema@._column_list())
+        @extschema@._source_table(), 'SELECT * FROM ' || @extschema@._rating_call()
     );
     -- Being IMMUTABLE, it is run when a plan is made, and costs nothing after. The plan then holds the table as a
     -- constant, so any change to the table discards the plan, and it is asked again.
     EXECUTE format(
         'CREATE OR REPLACE FUNCTION @extschema@._unrenamed() RETURNS regclass LANGUAGE sql IMMUTABLE
-         RETURN CASE WHEN @extschema@._column_list() = %L THEN @extschema@._source_table() END',
-        @extschema@._column_list()
+         RETURN CASE WHEN @extschema@._rating_call() = %L THEN @extschema@._source_table() END',
+        @extschema@._rating_call()
     );
     PERFORM @extschema@._citus_propagation(propagation);
 END
@@ -167,11 +167,10 @@ $$;
 
 CREATE OR REPLACE VIEW @extschema@._attachment AS
 SELECT
-    source.id AS source,
+    @extschema@._source_table() AS source,
     EXISTS (
-        SELECT 1 FROM pg_catalog.pg_trigger AS t
-        WHERE t.tgrelid = source.id AND t.tgname = '@trigger@_row'
-    ) AS live
-FROM @extschema@._source_table() AS source (id);
+        SELECT 1 FROM pg_catalog.pg_trigger
+        WHERE tgrelid = @extschema@._source_table() AND tgname = '@trigger@_row'
+    ) AS live;
 
 COMMENT ON VIEW @extschema@._attachment IS 'One row: the source, and whether triggers follow it.';

@@ -27,7 +27,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._no_answer IS 'Stands in for the mean, which every answer uses, when that would be wrong.';
+COMMENT ON FUNCTION @extschema@._no_answer IS
+'Stands in for the mean, which every answer uses, when that would be wrong.';
 
 CREATE OR REPLACE VIEW @extschema@._state AS
 SELECT
@@ -41,34 +42,35 @@ SELECT
     overall.low,
     overall.high,
     CASE
-        WHEN control.clip IS NOT false
+        WHEN control.clip IS NOT FALSE
             THEN coalesce(control.scale_min, CASE WHEN coalesce(control.clip, size.large) THEN overall.low END)
     END AS clip_low,
     CASE
-        WHEN control.clip IS NOT false
+        WHEN control.clip IS NOT FALSE
             THEN coalesce(control.scale_max, CASE WHEN coalesce(control.clip, size.large) THEN overall.high END)
     END AS clip_high,
     @extschema@._damping(control.rank_damping, size.large) AS damping,
-    size.large OR control.rank_damping IS NOT null AS is_ordered,
+    size.large OR control.rank_damping IS NOT NULL AS is_ordered,
     greatest(control.anchor, control.old_anchor) AS highest_anchor,
     coalesce(control.user_penalty, 0) AS user_penalty,
     coalesce(control.item_penalty, 0) AS item_penalty,
-    control.fitted_at IS NOT null AS fitted,
+    control.fitted_at IS NOT NULL AS fitted,
     control.liked_from,
-    pending.n IS NOT null AS has_pending
+    pending.n IS NOT NULL AS has_pending
 FROM (
     SELECT sum(n)::bigint AS n, sum(total) AS total, min(low) AS low, max(high) AS high FROM @extschema@._pending
     -- Always true, but it opens the way to the index, which passes over dead rows.
     WHERE written_at > '-infinity'
 ) AS pending
 LEFT JOIN @extschema@._control AS control ON control.id = 1
-CROSS JOIN LATERAL (
-    SELECT
-        coalesce(control.n, 0) + coalesce(pending.n, 0) AS n,
-        coalesce(control.total, 0) + coalesce(pending.total, 0) AS total,
-        least(control.low, pending.low) AS low,
-        greatest(control.high, pending.high) AS high
-) AS overall
+CROSS JOIN
+    LATERAL (
+        SELECT
+            coalesce(control.n, 0) + coalesce(pending.n, 0) AS n,
+            coalesce(control.total, 0) + coalesce(pending.total, 0) AS total,
+            least(control.low, pending.low) AS low,
+            greatest(control.high, pending.high) AS high
+    ) AS overall
 CROSS JOIN LATERAL (SELECT overall.n >= 1000 AS large) AS size;
 
 COMMENT ON VIEW @extschema@._state IS 'One row: the global mean and the settings in force.';
@@ -96,8 +98,11 @@ SELECT
     change.item_id,
     sum(change.n)::bigint AS n,
     sum(change.total) AS total
-FROM (SELECT (unnest(changes)).* FROM @extschema@._pending WHERE written_at > '-infinity') AS change
-WHERE change.item_id IS NOT null
+FROM (
+    SELECT (unnest(changes)).* FROM @extschema@._pending
+    WHERE written_at > '-infinity'
+) AS change
+WHERE change.item_id IS NOT NULL
 GROUP BY change.item_id;
 
 COMMENT ON VIEW @extschema@._changes IS 'The pending change to each item.';
@@ -114,7 +119,7 @@ FROM @extschema@._changes AS change
 LEFT JOIN LATERAL (
     SELECT t.n, t.total, t.rater_bias FROM @extschema@._totals AS t
     WHERE t.item_id = change.item_id OFFSET 0
-) AS stored ON true
+) AS stored ON TRUE
 CROSS JOIN LATERAL (
     SELECT change.n + coalesce(stored.n, 0) AS n, change.total + coalesce(stored.total, 0) AS total
 ) AS merged;
@@ -125,9 +130,9 @@ CREATE OR REPLACE VIEW @extschema@._item_stats AS
 SELECT item.item_id, item.n, item.total, item.mean, item.rater_bias
 FROM (
     -- A first branch with no condition of its own lets a join to a few items use the index.
-    SELECT item_id, n, total, mean, rater_bias, false AS changed FROM @extschema@._totals
+    SELECT item_id, n, total, mean, rater_bias, FALSE AS changed FROM @extschema@._totals
     UNION ALL
-    SELECT item_id, n, total, mean, rater_bias, true AS changed FROM @extschema@._changed_items
+    SELECT item_id, n, total, mean, rater_bias, TRUE AS changed FROM @extschema@._changed_items
 ) AS item
 WHERE item.changed OR item.item_id NOT IN (SELECT change.item_id FROM @extschema@._changes AS change);
 

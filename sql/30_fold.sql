@@ -57,7 +57,8 @@ BEGIN
         CASE WHEN sweep_all THEN 2e9 ELSE least(2e9, 1 + 4 * coalesce(sum(abs(n) + cardinality(changes)), 0)) END,
         ARRAY(
             SELECT (c.item_id, sum(c.n), sum(c.total))::@extschema@._change
-            FROM (SELECT (unnest(changes)).* FROM taken) AS c WHERE c.item_id IS NOT NULL GROUP BY c.item_id
+            FROM (SELECT (unnest(changes)).* FROM taken) AS c WHERE c.item_id IS NOT NULL
+            GROUP BY c.item_id HAVING sum(c.n) <> 0 OR sum(c.total) <> 0
         )
     INTO control.n, control.total, control.low, control.high, budget, merged
     FROM taken;
@@ -118,7 +119,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._fold IS 'Folds every pending change that it sees, or returns false if another is folding.';
+COMMENT ON FUNCTION @extschema@._fold IS
+'Folds every pending change that it sees, or returns false if another is folding.';
 
 CREATE OR REPLACE FUNCTION @extschema@._restart_sweep()
 RETURNS void
@@ -157,8 +159,12 @@ BEGIN
         PERFORM pg_sleep(pause * 0.01);
     END LOOP;
     RETURN NULL;
-EXCEPTION WHEN serialization_failure OR lock_not_available OR deadlock_detected THEN
-    RETURN NULL;
+EXCEPTION
+    WHEN serialization_failure OR lock_not_available OR deadlock_detected THEN
+        RETURN NULL;
+    WHEN OTHERS THEN
+        RAISE WARNING 'baseline_pg could not fold, so lists will slow down: %', SQLERRM;
+        RETURN NULL;
 END
 $$;
 

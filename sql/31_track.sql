@@ -10,7 +10,7 @@ LANGUAGE sql
 RETURN current_setting('transaction_isolation') <> 'serializable' AND (
     n_written > 1000
     OR int8range(0, n_written, '(]') @> set_config(
-        '@counter@', (coalesce(nullif(current_setting('@counter@', true), '')::bigint, 0) + n_written)::text, true
+        '@counter@', (coalesce(nullif(current_setting('@counter@', TRUE), '')::bigint, 0) + n_written)::text, TRUE
     )::bigint - pg_current_xact_id()::text::bigint % 13
 );
 
@@ -36,8 +36,8 @@ RETURN format(
     $$,
     concat_ws(
         ' UNION ALL ',
-        'SELECT r.*, 1 AS sign FROM ' || added || ' AS written, @extschema@._rating_of(' || @extschema@._column_list() || ') AS r',
-        'SELECT r.*, -1 AS sign FROM ' || removed || ' AS written, @extschema@._rating_of(' || @extschema@._column_list() || ') AS r'
+        'SELECT r.*, 1 AS sign FROM ' || added || ' AS written, ' || @extschema@._rating_call() || ' AS r',
+        'SELECT r.*, -1 AS sign FROM ' || removed || ' AS written, ' || @extschema@._rating_call() || ' AS r'
     )
 );
 

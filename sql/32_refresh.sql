@@ -32,10 +32,14 @@ SELECT
     source.low,
     source.high
 FROM @extschema@._item_stats AS stored
-FULL JOIN (SELECT * FROM counted WHERE counted.item_id IS NOT null) AS source ON stored.item_id = source.item_id
+FULL JOIN (
+    SELECT * FROM counted
+    WHERE item_id IS NOT NULL
+) AS source
+    ON stored.item_id = source.item_id
 UNION ALL
 SELECT
-    null AS item_id,
+    NULL AS item_id,
     stored.n AS stored_n,
     coalesce(source.n, 0)::bigint AS source_n,
     stored.total AS stored_total,

@@ -120,7 +120,8 @@ BEGIN
         ) THEN 'it is unlogged, or has an unlogged or foreign partition'
         WHEN EXISTS (
             SELECT FROM pg_attribute
-            WHERE attrelid = source AND attgenerated = 'v' AND (attname = ANY(columns) OR strpos(condition, attname) > 0)
+            WHERE attrelid = source AND attgenerated = 'v'
+                AND (attname = ANY(columns) OR strpos(condition, attname) > 0)
         ) THEN 'they do not see virtual generated columns'
         WHEN NOT has_table_privilege(source, 'TRIGGER')
             THEN format('role %I lacks the TRIGGER privilege on it', current_user)

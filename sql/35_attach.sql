@@ -76,13 +76,13 @@ COMMENT ON FUNCTION @extschema@._begin_attach IS 'begin_attach, as the owner of 
 
 CREATE OR REPLACE FUNCTION @extschema@.begin_attach(
     source regclass, user_column text, item_column text, rating_column text,
-    condition text DEFAULT null, live boolean DEFAULT true
+    condition text DEFAULT NULL, live boolean DEFAULT TRUE
 )
 RETURNS void
 LANGUAGE sql
 -- No SET clause: the condition is read under the caller's search_path.
 RETURN @extschema@._begin_attach(
-    source, user_column, item_column, rating_column, condition, live, pg_catalog.current_schemas(false)
+    source, user_column, item_column, rating_column, condition, live, pg_catalog.current_schemas(FALSE)
 );
 
 COMMENT ON FUNCTION @extschema@.begin_attach IS
@@ -90,7 +90,7 @@ COMMENT ON FUNCTION @extschema@.begin_attach IS
 
 CREATE OR REPLACE FUNCTION @extschema@.attach(
     source regclass, user_column text, item_column text, rating_column text,
-    condition text DEFAULT null, live boolean DEFAULT true
+    condition text DEFAULT NULL, live boolean DEFAULT TRUE
 )
 RETURNS void
 LANGUAGE sql

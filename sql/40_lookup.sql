@@ -6,7 +6,7 @@ CREATE OR REPLACE FUNCTION @extschema@._item_of(
 RETURNS @extschema@._item
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN (
-    item_id, greatest(n, 0), @extschema@._bias(mean, (state).mean, rater_bias, n, (state).item_penalty), null, null
+    item_id, greatest(n, 0), @extschema@._bias(mean, (state).mean, rater_bias, n, (state).item_penalty), NULL, NULL
 )::@extschema@._item;
 
 COMMENT ON FUNCTION @extschema@._item_of IS 'An item with its count and bias. Without totals both are 0.';

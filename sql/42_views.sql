@@ -30,7 +30,10 @@ SELECT
         WHEN state.fitted THEN @extschema@._fitted_bias(own.user_id)
         ELSE @extschema@._bias(own.mean, state.mean, 0, own.n, 0)
     END AS user_bias
-FROM (SELECT user_id, count(*) AS n, avg(rating) AS mean FROM @extschema@._source GROUP BY user_id) AS own
+FROM (
+    SELECT user_id, count(*) AS n, avg(rating) AS mean FROM @extschema@._source
+    GROUP BY user_id
+) AS own
 CROSS JOIN @extschema@._read_state() AS state;
 
 COMMENT ON VIEW @extschema@.user_bias IS 'How much more than others each user gives.';
@@ -66,7 +69,7 @@ CROSS JOIN @extschema@._read_state() AS state
 CROSS JOIN LATERAL (SELECT @extschema@._estimate(state.mean, u.user_bias, i.item_bias) AS estimate) AS plain
 -- Citus cannot plan this as NOT EXISTS.
 LEFT JOIN @extschema@._source AS rated ON u.user_id = rated.user_id AND i.item_id = rated.item_id
-WHERE rated.item_id IS null;
+WHERE rated.item_id IS NULL;
 
 COMMENT ON VIEW @extschema@.estimates IS 'Every missing rating, estimated. It has up to users x items rows: filter it.';
 
@@ -77,7 +80,7 @@ SELECT
     control.item_penalty,
     coalesce(control.scale_min, state.low) AS scale_min,
     coalesce(control.scale_max, state.high) AS scale_max,
-    num_nonnulls(state.clip_low, state.clip_high) > 0 OR control.clip IS true AS clip,
+    num_nonnulls(state.clip_low, state.clip_high) > 0 OR control.clip IS TRUE AS clip,
     state.damping AS rank_damping,
     attachment.source,
     attachment.live,
@@ -87,6 +90,6 @@ SELECT
     '@version@'::text AS version
 FROM @extschema@._state AS state
 CROSS JOIN @extschema@._attachment AS attachment
-LEFT JOIN @extschema@._control AS control ON true;
+LEFT JOIN @extschema@._control AS control ON TRUE;
 
 COMMENT ON VIEW @extschema@.model IS 'One row: the method, settings and source in force.';

@@ -78,7 +78,7 @@ COMMENT ON FUNCTION @extschema@._list IS 'The list of one user.';
 
 CREATE OR REPLACE FUNCTION @extschema@.recommend(
     user_id @user_id@, n integer DEFAULT 10,
-    among @item_id@[] DEFAULT null, excluding @item_id@[] DEFAULT null, matching jsonb DEFAULT null
+    among @item_id@[] DEFAULT NULL, excluding @item_id@[] DEFAULT NULL, matching jsonb DEFAULT NULL
 )
 RETURNS SETOF @extschema@._recommendation
 LANGUAGE plpgsql STABLE SECURITY DEFINER ROWS 10
@@ -105,7 +105,7 @@ COMMENT ON FUNCTION @extschema@.recommend(@user_id@, integer, @item_id@[], @item
 
 CREATE OR REPLACE FUNCTION @extschema@.recommend_for(
     ratings jsonb, n integer DEFAULT 10,
-    among @item_id@[] DEFAULT null, excluding @item_id@[] DEFAULT null, matching jsonb DEFAULT null
+    among @item_id@[] DEFAULT NULL, excluding @item_id@[] DEFAULT NULL, matching jsonb DEFAULT NULL
 )
 RETURNS SETOF @extschema@._recommendation
 LANGUAGE plpgsql STABLE SECURITY DEFINER ROWS 10

@@ -5,7 +5,7 @@ RETURNS @extschema@._listed[]
 LANGUAGE sql STABLE
 RETURN array(
     SELECT item FROM @extschema@._ranked(
-        state, @extschema@._picks(state, null, wanted::integer, among, excluding, matching), wanted::integer
+        state, @extschema@._picks(state, NULL, wanted::integer, among, excluding, matching), wanted::integer
     ) AS item
 );
 
@@ -13,7 +13,7 @@ COMMENT ON FUNCTION @extschema@._head IS 'The best n items, in order, for someon
 
 CREATE OR REPLACE FUNCTION @extschema@.recommend_all(
     n integer DEFAULT 10,
-    among @item_id@[] DEFAULT null, excluding @item_id@[] DEFAULT null, matching jsonb DEFAULT null
+    among @item_id@[] DEFAULT NULL, excluding @item_id@[] DEFAULT NULL, matching jsonb DEFAULT NULL
 )
 RETURNS SETOF @extschema@._recommendation
 LANGUAGE plpgsql STABLE SECURITY DEFINER
@@ -27,7 +27,7 @@ AS $$
 DECLARE
     state @extschema@._state := @extschema@._read_state();
     wanted integer := n;
-    -- Without links all users share one order. This is its head, kept long enough for the user with the most ratings so far.
+    -- Without links all users share one order. This is its head, long enough for every user so far.
     depth bigint := wanted;
     head @extschema@._listed[] := @extschema@._head(state, wanted, among, excluding, matching);
     own record;

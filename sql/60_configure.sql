@@ -1,6 +1,6 @@
 CREATE OR REPLACE FUNCTION @extschema@.configure(
-    scale_min double precision DEFAULT null, scale_max double precision DEFAULT null,
-    clip boolean DEFAULT null, rank_damping double precision DEFAULT null, reset text[] DEFAULT null
+    scale_min double precision DEFAULT NULL, scale_max double precision DEFAULT NULL,
+    clip boolean DEFAULT NULL, rank_damping double precision DEFAULT NULL, reset text[] DEFAULT NULL
 )
 RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER

@@ -71,7 +71,7 @@ END
 $$;
 
 COMMENT ON FUNCTION @extschema@._best_biases IS
-'The best biases of one side, given the other''s (NULL for 0). With no global mean, only the part that is due to those.';
+'The best biases of one side, given the other''s (NULL for 0). With no global mean, only the part due to those.';
 
 CREATE OR REPLACE FUNCTION @extschema@._solve(
     graph @extschema@._graph, user_penalty double precision, item_penalty double precision,

@@ -133,7 +133,7 @@ COMMENT ON FUNCTION @extschema@._store_fit IS 'Stores a fit or, given nothing, d
 
 CREATE OR REPLACE FUNCTION @extschema@.fit(
     method text DEFAULT 'least_squares',
-    user_penalty double precision DEFAULT null, item_penalty double precision DEFAULT null
+    user_penalty double precision DEFAULT NULL, item_penalty double precision DEFAULT NULL
 )
 RETURNS @extschema@._fit
 LANGUAGE plpgsql SECURITY DEFINER

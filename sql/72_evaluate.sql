@@ -111,7 +111,9 @@ BEGIN
     ),
     quality AS (
         SELECT avg(a.ndcg) AS ndcg, avg(a.recall) AS recall, avg(b.ndcg) AS their_ndcg, avg(b.recall) AS their_recall
-        FROM lists, @extschema@._list_quality(ours, relevant, k) AS a, @extschema@._list_quality(popular, relevant, k) AS b
+        FROM lists,
+            @extschema@._list_quality(ours, relevant, k) AS a,
+            @extschema@._list_quality(popular, relevant, k) AS b
     ),
     reach AS (
         SELECT

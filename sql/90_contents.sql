@@ -25,8 +25,18 @@ attached AS (
 ),
 
 objects AS (
-    SELECT found.classid, found.objid, id.type, id.identity, id.type || ' ' || id.identity AS label
-    FROM (SELECT * FROM members UNION SELECT * FROM attached) AS found
+    SELECT
+        found.classid,
+        found.objid,
+        id.type,
+        id.identity,
+        id.type || ' ' || id.identity AS label,
+        id.identity ~ '\._rating_(of|in)\(|^(_refuse_write|@trigger@_\w+) on ' AS follows_source
+    FROM (
+        SELECT * FROM members
+        UNION
+        SELECT * FROM attached
+    ) AS found
     CROSS JOIN LATERAL pg_catalog.pg_identify_object(found.classid, found.objid, 0) AS id
     WHERE id.type NOT IN ('default value', 'table constraint', 'publication relation')
 )
@@ -37,9 +47,8 @@ SELECT
     objects.type,
     objects.identity,
     objects.label,
-    objects.label = any(@extschema@._manifest())
-    -- These come and go with the source.
-    OR objects.identity ~ '\._rating_(of|in)\(|^(_refuse_write|@trigger@_\w+) on ' AS ours
+    objects.follows_source,
+    objects.follows_source OR objects.label = any(@extschema@._manifest()) AS ours
 FROM objects;
 
 COMMENT ON VIEW @extschema@._contents IS 'Every object in this schema or on its tables, and whether we made it.';

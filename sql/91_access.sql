@@ -22,7 +22,7 @@ SELECT
     END AS privilege,
     CASE
         WHEN ours.name IN ('ratings', 'items', '_settle') THEN 'write'
-        WHEN ours.name IN ('verify', 'evaluate') THEN null
+        WHEN ours.name IN ('verify', 'evaluate') THEN NULL
         WHEN ours.name !~ '^_' AND (ours.type = 'view' OR ours.provolatile = 's') THEN 'read'
         -- A view calls its functions with the reader's own rights.
         WHEN ours.name IN (

@@ -7,7 +7,10 @@ BEGIN
     -- A function rather than a table, so that a dump of the schema alone keeps it.
     EXECUTE format(
         'CREATE OR REPLACE FUNCTION @extschema@._manifest() RETURNS text[] LANGUAGE sql STABLE RETURN %L::text[]',
-        ARRAY(SELECT label FROM @extschema@._contents WHERE label <> ALL(theirs) ORDER BY label COLLATE "C")
+        ARRAY(
+            SELECT label FROM @extschema@._contents WHERE label <> ALL(theirs) AND NOT follows_source
+            ORDER BY label COLLATE "C"
+        )
     );
     COMMENT ON FUNCTION @extschema@._manifest IS 'The objects that were installed.';
 

@@ -64,7 +64,7 @@ def test_unknown_role_or_level_is_refused(rec, role, level):
 
 def test_nothing_is_open_to_public_even_by_default_privileges(sql, dsn):
     sql(
-        "ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC; ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO PUBLIC"
+        "ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC;ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO PUBLIC"
     )
     sql("CREATE TABLE t (u text, i text, r int)")
     with Recommender.connect(dsn, "guarded") as rec:

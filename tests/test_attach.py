@@ -81,6 +81,17 @@ def test_write_to_another_column_leaves_no_trace(shop, sql):
     assert sql("SELECT count(*) FROM baseline._pending") == before
 
 
+def test_write_succeeds_and_counts_even_if_it_cannot_be_folded(rec, sql):
+    sql("CREATE TABLE t (u text, i text, r int)")
+    rec.attach("t", "u", "i", "r")
+    too_long_to_index = "(SELECT string_agg(md5(n::text), '') FROM generate_series(1, 200) AS n)"
+    sql(f"INSERT INTO t SELECT n, {too_long_to_index}, 4 FROM generate_series(1, 50) AS n")
+    assert (rec.item_bias()[0].n_ratings, rec.verify()) == (50, [])
+    sql("DELETE FROM t")
+    rec.refresh()
+    assert sql("SELECT count(*) FROM baseline._pending") == [(0,)]
+
+
 def test_lastval_is_still_the_applications(shop, sql):
     [(new_id,)] = sql("INSERT INTO reviews (customer_id, product_id, stars) VALUES (1, 1, 1) RETURNING id")
     assert sql("SELECT lastval()") == [(new_id,)]

@@ -4,13 +4,13 @@ import subprocess
 import sys
 
 import pytest
-from pytest import approx
-
-from baseline_pg import InputError, Recommender
 from cluster import dump, wait_until
 from conftest import DATA, as_json
+from pytest import approx
 from reference import Reference, random_ratings
 from shop import attach_reviews, create_reviews
+
+from baseline_pg import InputError, Recommender
 
 
 def store_test(rec, rows):

@@ -2,13 +2,13 @@ import math
 import random
 
 import pytest
-from pytest import approx
-
-from baseline_pg import InputError, Recommender, SchemaError
 from conftest import DATA, as_json
 from numpy_reference import least_squares
+from pytest import approx
 from reference import random_ratings
 from shop import attach_reviews, create_reviews
+
+from baseline_pg import InputError, Recommender, SchemaError
 
 STORED = "SELECT user_id, item_id, rating FROM baseline.ratings WHERE rating IS NOT NULL"
 

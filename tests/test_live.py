@@ -17,7 +17,8 @@ SCALES = {
     "likes": [1],
     "rare dislike": [1] * 60 + [0],
 }
-UPSERT = """INSERT INTO baseline.ratings (user_id, item_id, rating) SELECT * FROM unnest(%s::{0}[], %s::{0}[], %s::float[])
+UPSERT = """INSERT INTO baseline.ratings (user_id, item_id, rating)
+    SELECT * FROM unnest(%s::{0}[], %s::{0}[], %s::float[])
     ON CONFLICT (user_id, item_id) DO UPDATE SET rating = excluded.rating"""
 
 

@@ -5,12 +5,12 @@ import subprocess
 import sys
 
 import pytest
-
-from baseline_pg import Recommender
-from baseline_pg.cli import cli as commands
 from cluster import psql
 from conftest import ROOT, command
 from manual import examples
+
+from baseline_pg import Recommender
+from baseline_pg.cli import cli as commands
 
 SHOP = """
     CREATE TABLE products (id bigint PRIMARY KEY, name text, stock int);
@@ -48,11 +48,12 @@ def test_integrating_and_operating(new_database, tmp_path, monkeypatch):
     printed = run_examples("integrating.md", dsn, tmp_path, monkeypatch)
     with Recommender.connect(dsn) as rec:
         order = [row.item_id for row in rec.recommend(42, n=None)]
+        in_stock = [row.item_id for row in rec.recommend(42, among=[n for n in range(1, 61) if n % 3])]
 
     def numbers(heading):
         return [int(number) for number in re.findall(r"Product (\d+)", printed[heading])]
 
-    assert numbers("Products in stock") == [item for item in order if item % 3][:10]
+    assert numbers("Products in stock") == in_stock
     assert numbers("Paging") == order[10:20]
     assert numbers("SQLAlchemy") == numbers("Django") == order[:5]
     assert psql(dsn, "SELECT count(DISTINCT user_id), max(rank) FROM nightly_lists") == "50|5\n"

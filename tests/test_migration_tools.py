@@ -57,7 +57,7 @@ def test_django_migration_installs_and_is_recorded(rec, sql, dsn, tmp_path):
     found = conninfo_to_dict(dsn)
     database = {key.upper(): value for key, value in found.items()} | {"NAME": found["dbname"]}
     database["ENGINE"] = "django.db.backends.postgresql"
-    (tmp_path / "settings.py").write_text(f"DATABASES = {dict(default=database)}\nINSTALLED_APPS = ['store']")
+    (tmp_path / "settings.py").write_text(f"DATABASES = { {'default': database} }\nINSTALLED_APPS = ['store']")
     migrations = tmp_path / "store" / "migrations"
     migrations.mkdir(parents=True)
     (migrations / "__init__.py").touch()

@@ -2,13 +2,13 @@ import random
 
 import numpy as np
 import pytest
+from conftest import as_json
+from numpy_reference import Links
 from pytest import approx
 from scipy import sparse
 
 from baseline_pg import InputError, Recommender, SchemaError, links
 from baseline_pg.progress import silent
-from conftest import as_json
-from numpy_reference import Links
 
 ODD = 'a "b", {c}\\'
 

@@ -31,28 +31,31 @@ def test_reads_work_on_a_hot_standby():
 @pytest.mark.parametrize("partitioned", [False, True])
 def test_logical_replication_into_the_source_keeps_the_totals_right(cluster, new_database, partitioned):
     publishing = new_database()
-    with Cluster("fsync=off") as subscriber, Recommender.connect(subscriber.create_owner()) as rec:
-        with Recommender.connect(publishing) as origin:
-            send = runner(origin.connection)
-            send(create_reviews() + "ALTER TABLE reviews ADD PRIMARY KEY (id, customer_id)")
-            send("CREATE PUBLICATION feed FOR TABLE reviews")
-            rec.connection.execute(create_reviews(partitioned) + "TRUNCATE reviews")
-            rec.connection.execute("ALTER TABLE reviews ADD PRIMARY KEY (id, customer_id)")
-            attach_reviews(rec)
-            source = publishing.replace("owner@", "postgres@")
-            subscriber.admin(f"CREATE SUBSCRIPTION feed CONNECTION '{source}' PUBLICATION feed", "test")
-            try:
-                for statement in [
-                    "SELECT",
-                    "UPDATE reviews SET stars = 1 WHERE id % 4 = 0; DELETE FROM reviews WHERE id < 40",
-                    "TRUNCATE reviews;" + FILL,
-                ]:
-                    send(statement)
-                    figures = "SELECT count(*), sum(stars), max(id) FROM reviews"
-                    wait_until(lambda figures=figures: runner(rec.connection)(figures) == send(figures))
-                    assert_exact(rec)
-            finally:
-                subscriber.admin("DROP SUBSCRIPTION feed", "test")
+    with (
+        Cluster("fsync=off") as subscriber,
+        Recommender.connect(subscriber.create_owner()) as rec,
+        Recommender.connect(publishing) as origin,
+    ):
+        send = runner(origin.connection)
+        send(create_reviews() + "ALTER TABLE reviews ADD PRIMARY KEY (id, customer_id)")
+        send("CREATE PUBLICATION feed FOR TABLE reviews")
+        rec.connection.execute(create_reviews(partitioned) + "TRUNCATE reviews")
+        rec.connection.execute("ALTER TABLE reviews ADD PRIMARY KEY (id, customer_id)")
+        attach_reviews(rec)
+        source = publishing.replace("owner@", "postgres@")
+        subscriber.admin(f"CREATE SUBSCRIPTION feed CONNECTION '{source}' PUBLICATION feed", "test")
+        try:
+            for statement in [
+                "SELECT",
+                "UPDATE reviews SET stars = 1 WHERE id % 4 = 0; DELETE FROM reviews WHERE id < 40",
+                "TRUNCATE reviews;" + FILL,
+            ]:
+                send(statement)
+                figures = "SELECT count(*), sum(stars), max(id) FROM reviews"
+                wait_until(lambda figures=figures: runner(rec.connection)(figures) == send(figures))
+                assert_exact(rec)
+        finally:
+            subscriber.admin("DROP SUBSCRIPTION feed", "test")
 
 
 def test_writes_work_under_a_publication_of_all_tables(gibi, cluster, sql):

@@ -8,11 +8,11 @@ import os
 import shutil
 
 import pytest
-
-from baseline_pg import Recommender, script
 from cluster import dump, psql
 from conftest import ROOT, runner
 from shop import FILL, attach_reviews, create_reviews
+
+from baseline_pg import Recommender, script
 
 INSTALLS = ROOT / "tests" / "installs"
 NEXT_REVISION = """
@@ -64,8 +64,7 @@ def installer(request, monkeypatch, tmp_path):
 
 
 def definitions(dsn):
-    """The lines of the schema, less what a restore or another server version spells differently."""
-    return sorted(line for line in dump(dsn, "--schema-only") if "_column_list() =" not in line)
+    return sorted(dump(dsn, "--schema-only"))
 
 
 @pytest.mark.parametrize("stored", sorted(path.name for path in INSTALLS.glob("*.sql.gz")))

@@ -65,7 +65,7 @@ class Workspace:
         return self.folder / str(self._n_files)
 
     def csv(self, queries: Iterable[str]) -> Iterator[bytes]:
-        """Yield the rows of the queries as CSV, in whole lines. Each query runs while the one before it is being taken."""
+        """Yield the rows of the queries as whole lines of CSV. Each query runs while the one before is taken."""
         # More threads would spend more in all, and PostgreSQL needs a core to take the rows.
         self._writer.submit(self.run, "SET threads = 1").result()
         ahead = None

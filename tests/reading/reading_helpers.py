@@ -5,9 +5,9 @@ import io
 import json
 import struct
 from datetime import datetime, timedelta
-from uuid import UUID
 from pathlib import Path
 from types import SimpleNamespace
+from uuid import UUID
 
 import pytest
 

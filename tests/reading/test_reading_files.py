@@ -49,16 +49,16 @@ def test_worked_example_needs_no_options(name):
     assert read(path).ratings == {(user, item): float(rating) for user, item, rating in rows}
 
 
-def test_movielens(public):
-    assert_figures(read(public / "ml-latest-small/ratings.csv"), 100_836, 610, 9_724, 3.501556984)
-    title, attributes = catalogue(public / "ml-latest-small/movies.csv")["11"]
+def test_movielens(public_data):
+    assert_figures(read(public_data / "ml-latest-small/ratings.csv"), 100_836, 610, 9_724, 3.501556984)
+    title, attributes = catalogue(public_data / "ml-latest-small/movies.csv")["11"]
     assert title == "American President, The (1995)"
     assert attributes == {"genres": ["Comedy", "Drama", "Romance"]}
 
 
-def test_movietweetings(public):
-    result = read(public / "movietweetings-100k/ratings.dat")
+def test_movietweetings(public_data):
+    result = read(public_data / "movietweetings-100k/ratings.dat")
     assert_figures(result, 100_000, 16_554, 10_506, 7.32482)
     assert (result.lowest, result.ratings["2", "0104257"]) == (0, 8)
-    films = catalogue(public / "movietweetings-100k/movies.dat")
+    films = catalogue(public_data / "movietweetings-100k/movies.dat")
     assert (len(films), films["0005078"]) == (10_506, ("The Cheat (1915)", {"genres": ["Drama"]}))
