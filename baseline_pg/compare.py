@@ -104,7 +104,7 @@ def _splits(db: Database, scratch: Database, plan: Plan, options: Options, targe
         f"SELECT count(*), count(rated_at) = count(*) AND min(rated_at) < max(rated_at) FROM {pool}"
     )
     if n < (plan.folds or 2):
-        raise InputError(f"There are {n} ratings, too few to split.")
+        raise InputError(f"The ratings, {n} in all, are too few to split into {plan.folds or 2} parts.")
     if plan.latest and not has_times:
         raise InputError("--latest needs a time on every rating in the ratings table. Use --test or --holdout.")
 

@@ -1,5 +1,6 @@
 """Say which extra to install when a feature's libraries are absent."""
 
+import sys
 from importlib.util import find_spec
 
 from baseline_pg.errors import Error
@@ -14,4 +15,6 @@ def is_installed(extra: str) -> bool:
 def require(extra: str) -> None:
     if not is_installed(extra):
         needed = " and ".join(_LIBRARIES[extra])
-        raise Error(f'This needs {needed}. In a clone of baseline_pg, run: pip install ".[{extra}]"')
+        raise Error(
+            f'This needs {needed}. In a clone of baseline_pg, run: {sys.executable} -m pip install ".[{extra}]"'
+        )

@@ -15,6 +15,7 @@ class Installation:
     version: str
     user_id_type: str
     item_id_type: str
+    has_source: bool
     scale_min: float | None
     scale_max: float | None
 
@@ -24,6 +25,11 @@ class Installation:
             remedy = "Run `baseline-pg install`" if self.version < ours else "Upgrade the baseline-pg package"
             raise SchemaError(
                 f'Schema "{schema}" is at version {self.version}, and this package is for {ours}. {remedy}.'
+            )
+        if not self.has_source:
+            raise SchemaError(
+                f'The table or a column that schema "{schema}" reads has been dropped. '
+                "Run `baseline-pg install`, then attach again."
             )
 
 

@@ -44,7 +44,7 @@ class Choice:
 class Learner:
     def __init__(self, ratings: Matrix, seed: int, progress: Progress) -> None:
         self._ratings = ratings
-        self._random = np.random.default_rng(seed)
+        self._random = np.random.default_rng(seed % 2**64)
         self._progress = progress
         self._head = min(HEAD, ratings.shape[1])
         # Held within the range, which rounding could otherwise leave when all ratings are equal.

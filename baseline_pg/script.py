@@ -109,7 +109,8 @@ DECLARE
 BEGIN
 {preparation()}
 SELECT version_num INTO _installed FROM @extschema@._alembic_version;
-IF _installed IS DISTINCT FROM '@version@' THEN
+-- Dropping the source with CASCADE takes some of our objects along.
+IF _installed IS DISTINCT FROM '@version@' OR to_regclass(format('%I._native', @schema_name@)) IS NULL THEN
 {_revision_steps()}
 {definitions()}
 DELETE FROM @extschema@._alembic_version;

@@ -15,7 +15,7 @@
 
 CREATE OR REPLACE FUNCTION @extschema@._own(relation name)
 RETURNS regclass
-LANGUAGE sql STABLE
+LANGUAGE sql STABLE PARALLEL SAFE
 RETURN to_regclass(format('%I.%I', @schema_name@, relation));
 
 COMMENT ON FUNCTION @extschema@._own IS 'Finds a table or view in this schema.';
@@ -36,7 +36,7 @@ RETURNS text
 LANGUAGE sql STABLE
 -- Unlike a query of the catalogs, this sees the latest names even from an old snapshot.
 RETURN '@extschema@._rating_of' || substring(
-    pg_get_function_sqlbody(format('%I._columns_in_use', @schema_name@)::regproc),
+    pg_get_function_sqlbody(to_regproc(format('%I._columns_in_use', @schema_name@))),
     'ROW(\(.*\)) IS NULL\) AS "?end_of_columns'
 );
 
@@ -168,9 +168,8 @@ $$;
 CREATE OR REPLACE VIEW @extschema@._attachment AS
 SELECT
     @extschema@._source_table() AS source,
-    EXISTS (
-        SELECT 1 FROM pg_catalog.pg_trigger
-        WHERE tgrelid = @extschema@._source_table() AND tgname = '@trigger@_row'
-    ) AS live;
+    count(*) > 0 AS live
+FROM pg_catalog.pg_trigger
+WHERE tgrelid = @extschema@._source_table() AND tgname = '@trigger@_row';
 
 COMMENT ON VIEW @extschema@._attachment IS 'One row: the source, and whether triggers follow it.';

@@ -18,7 +18,10 @@ LANGUAGE plpgsql STABLE PARALLEL SAFE
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    IF is_uncounted THEN
+    IF @extschema@._own('_native') IS NULL THEN
+        RAISE EXCEPTION 'a column that the recommender reads has been dropped'
+            USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Run `baseline-pg install`, then attach again.';
+    ELSIF is_uncounted THEN
         RAISE EXCEPTION 'the attached table has not been counted yet'
             USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Run refresh(), or wait for the one under way.';
     END IF;
@@ -35,7 +38,9 @@ SELECT
     overall.n,
     overall.total,
     CASE
-        WHEN control.uncounted OR row_security_active(@extschema@._source_table())
+        WHEN
+            control.uncounted OR row_security_active(@extschema@._source_table())
+            OR @extschema@._own('_native') IS NULL
             THEN @extschema@._no_answer(control.uncounted)
         ELSE @extschema@._mean(overall.total, overall.n)
     END AS mean,
@@ -145,6 +150,7 @@ SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT jsonb_build_object(
         'version', '@version@', 'user_id_type', '@user_id@', 'item_id_type', '@item_id@',
+        'has_source', @extschema@._own('_native') IS NOT NULL,
         'scale_min', (SELECT scale_min FROM @extschema@._control),
         'scale_max', (SELECT scale_max FROM @extschema@._control)
     );

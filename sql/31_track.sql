@@ -59,7 +59,9 @@ DECLARE
     sign integer;
     ordinal integer := 0;
 BEGIN
-    IF TG_OP = 'TRUNCATE' THEN
+    IF unrenamed IS NULL AND @extschema@._own('_native') IS NULL THEN
+        RETURN NULL;  -- a column in use was dropped with CASCADE: queries say so, and writes must go on
+    ELSIF TG_OP = 'TRUNCATE' THEN
         PERFORM @extschema@._track_truncate(TG_RELID, TG_WHEN);
         RETURN NULL;
     ELSIF unrenamed IS NULL THEN
@@ -73,10 +75,14 @@ BEGIN
         END IF;
     ELSE
         IF TG_OP <> 'DELETE' THEN
-            added := ARRAY(SELECT r FROM new_rows, @extschema@._rating_in(new_rows.*) AS r LIMIT 9);
+            added := ARRAY(
+                SELECT r.*::@extschema@._rating FROM new_rows, @extschema@._rating_in(new_rows.*) AS r LIMIT 9
+            );
         END IF;
         IF TG_OP <> 'INSERT' THEN
-            removed := ARRAY(SELECT r FROM old_rows, @extschema@._rating_in(old_rows.*) AS r LIMIT 9);
+            removed := ARRAY(
+                SELECT r.*::@extschema@._rating FROM old_rows, @extschema@._rating_in(old_rows.*) AS r LIMIT 9
+            );
         END IF;
         is_general := cardinality(added) = 9 OR cardinality(removed) = 9;
     END IF;

@@ -102,7 +102,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._settle IS 'Folds and reorders now and, if asked, narrows the range to the ratings left.';
+COMMENT ON FUNCTION @extschema@._settle IS
+'Folds and reorders now and, if asked, narrows the range to the ratings left.';
 
 CREATE OR REPLACE FUNCTION @extschema@._take_turn(action text)
 RETURNS void
@@ -134,6 +135,7 @@ DECLARE
     was_renamed boolean;
 BEGIN
     PERFORM @extschema@._take_turn('refresh');
+    PERFORM @extschema@._rewatch_replication();
     SELECT * INTO seen FROM @extschema@._recount();
     SELECT (low, high) IS DISTINCT FROM (seen.low, seen.high) INTO was_wider FROM @extschema@._state;
     UPDATE @extschema@._control SET refreshed_at = now(), uncounted = false WHERE id = 1;

@@ -20,7 +20,11 @@ BEGIN
             ('insert', 'AFTER INSERT', 'REFERENCING NEW TABLE new_rows', NULL, by_statement),
             ('update', 'AFTER UPDATE', 'REFERENCING NEW TABLE new_rows OLD TABLE old_rows', NULL, by_statement),
             ('delete', 'AFTER DELETE', 'REFERENCING OLD TABLE old_rows', NULL, by_statement),
-            ('row', 'AFTER INSERT OR UPDATE OR DELETE', 'FOR EACH ROW',
+            -- ENABLE TRIGGER ALL forgets that it was for replicas only, and it would then count each row again.
+            ('row', 'AFTER INSERT OR UPDATE OR DELETE',
+                'FOR EACH ROW' || CASE
+                    WHEN by_statement THEN ' WHEN (current_setting(''session_replication_role'') = ''replica'')' ELSE ''
+                END,
                 CASE WHEN by_statement THEN 'REPLICA' ELSE 'ALWAYS' END, true),
             ('truncate', 'AFTER TRUNCATE', '', 'ALWAYS', true)
         ) AS t (suffix, event, manner, fires, applies),
@@ -43,6 +47,27 @@ END
 $$;
 
 COMMENT ON FUNCTION @extschema@._watch IS 'Puts our triggers on the source.';
+
+CREATE OR REPLACE FUNCTION @extschema@._rewatch_replication()
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    asleep record;
+BEGIN
+    FOR asleep IN
+        SELECT tgrelid::regclass AS source, tgname FROM pg_trigger JOIN pg_class ON pg_class.oid = tgrelid
+        WHERE tgname IN ('@trigger@_row', '@trigger@_truncate') AND tgenabled = 'O'
+            AND pg_has_role(relowner, 'USAGE') AND tgrelid IN (SELECT srrelid FROM pg_subscription_rel)
+    LOOP
+        EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I', asleep.source, asleep.tgname);
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._rewatch_replication IS
+'Where a subscription feeds the source, undoes what ENABLE TRIGGER ALL did to our triggers.';
 
 CREATE OR REPLACE FUNCTION @extschema@._unwatch()
 RETURNS void
@@ -77,11 +102,3 @@ END
 $$;
 
 COMMENT ON FUNCTION @extschema@._refuse_write IS 'Guards the ratings table while another is attached.';
-
-DO $$
-BEGIN
-    IF (SELECT source = @extschema@._own('ratings') AND NOT live FROM @extschema@._attachment) THEN
-        PERFORM @extschema@._watch(@extschema@._own('ratings'));
-    END IF;
-END
-$$;

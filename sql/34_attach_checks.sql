@@ -105,6 +105,7 @@ DECLARE
     relation pg_class := (SELECT c FROM pg_class AS c WHERE oid = source);
     is_distributed boolean := false;
     obstacle text;
+    qualified text := source::text;
 BEGIN
     IF to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL THEN
         is_distributed := EXISTS (SELECT FROM pg_catalog.pg_dist_partition WHERE logicalrelid = source);
@@ -142,7 +143,7 @@ BEGIN
         BEGIN
             EXECUTE format(
                 'CREATE INDEX ON @extschema@._probe ((1)) WHERE (%s)',
-                replace(condition, quote_ident(relation.relname) || '.', '_probe.') || chr(10)
+                replace(replace(condition, qualified || '.', ''), quote_ident(relation.relname) || '.', '') || chr(10)
             );
         EXCEPTION WHEN invalid_object_definition OR feature_not_supported THEN
             RAISE EXCEPTION 'the condition can change without a write to its row'

@@ -13,7 +13,7 @@ DECLARE
 BEGIN
     IF wanted < 0 THEN
         RAISE EXCEPTION 'n must not be negative, and is %', wanted
-            USING ERRCODE = 'invalid_parameter_value', HINT = 'Pass NULL to list every item.';
+            USING ERRCODE = 'invalid_parameter_value', HINT = 'Pass NULL (in Python, None) to list every item.';
     ELSIF wanted = 0 OR state.n <= 0 THEN
         RETURN '{}';
     ELSIF state.liked_from IS NOT NULL THEN
@@ -27,7 +27,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._picks IS 'A few items with a user''s best n among them: by links, then by the baseline.';
+COMMENT ON FUNCTION @extschema@._picks IS
+'A few items with a user''s best n among them: by links, then by the baseline.';
 
 CREATE OR REPLACE FUNCTION @extschema@._ranked(state @extschema@._state, items @extschema@._item[], wanted integer)
 RETURNS SETOF @extschema@._listed

@@ -23,7 +23,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._judged IS 'The ratings in a table of user_id, item_id and rating, with their estimates.';
+COMMENT ON FUNCTION @extschema@._judged IS
+'The ratings in a table of user_id, item_id and rating, with their estimates.';
 
 CREATE OR REPLACE FUNCTION @extschema@._list_quality(
     listed @item_id@[], relevant @item_id@[], k integer, OUT ndcg double precision, OUT recall double precision

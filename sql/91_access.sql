@@ -27,7 +27,7 @@ SELECT
         -- A view calls its functions with the reader's own rights.
         WHEN ours.name IN (
             '_shrink', '_bias', '_damping', '_estimate', '_clip', '_mean', '_read_state', '_fitted_bias', '_no_answer',
-            '_source_table', '_about', '_recommendation', '_explanation', '_similar'
+            '_source_table', '_own', '_about', '_recommendation', '_explanation', '_similar'
         ) THEN 'read'
     END AS level
 FROM ours;

@@ -50,7 +50,7 @@ def test_null_and_nan_fail_no_write_and_count_as_for_avg(shop, sql):
 def test_application_migrations_go_on(shop, sql, connect):
     app = connect("app")
     app.execute(FILL + "UPDATE reviews SET stars = 1 WHERE id = 1")  # so that it has plans from before
-    sql("""ALTER TABLE reviews DROP body; ALTER TABLE reviews ADD votes int DEFAULT 0;
+    sql("""ALTER TABLE reviews DROP body; ALTER TABLE reviews ADD r int DEFAULT 0, ADD written int, ADD rating int;
         ALTER TABLE reviews ADD luck float DEFAULT random();
         ALTER TABLE reviews ALTER id TYPE bigint; ALTER TABLE reviews RENAME stars TO score;
         ALTER TABLE reviews RENAME customer_id TO stars; ALTER TABLE reviews RENAME deleted_at TO hidden_at;
@@ -90,6 +90,32 @@ def test_write_succeeds_and_counts_even_if_it_cannot_be_folded(rec, sql):
     sql("DELETE FROM t")
     rec.refresh()
     assert sql("SELECT count(*) FROM baseline._pending") == [(0,)]
+
+
+def test_disabling_and_enabling_all_triggers_counts_nothing_twice(shop, sql):
+    sql("ALTER TABLE reviews DISABLE TRIGGER ALL; ALTER TABLE reviews ENABLE TRIGGER ALL;" + FILL)
+    assert_exact(shop)
+
+
+@pytest.mark.parametrize("drop", ["ALTER TABLE reviews DROP deleted_at CASCADE", "DROP TABLE reviews CASCADE"])
+def test_drop_with_cascade_fails_no_write_and_install_mends_it(shop, sql, dsn, drop):
+    sql("INSERT INTO baseline.items VALUES (1, 'Kept')")
+    shop.fit()
+    sql(drop)
+    if drop.startswith("ALTER"):
+        sql(FILL + "UPDATE reviews SET stars = 1 WHERE id = 1; TRUNCATE reviews")
+        with pytest.raises(SchemaError, match="has been dropped"):
+            shop.global_mean()
+    with Recommender.connect(dsn) as rec:
+        with pytest.raises(SchemaError, match="baseline-pg install"):
+            rec.recommend(1)
+        rec.install()
+        rec.rate(1, 1, 4)
+        assert_matches(rec, [(1, 1, 4)])
+        assert (rec.item_bias()[0].title, rec.model().method) == ("Kept", "means")
+        sql("DROP TABLE IF EXISTS reviews;" + create_reviews())
+        attach_reviews(rec)
+        assert_exact(rec)
 
 
 def test_lastval_is_still_the_applications(shop, sql):

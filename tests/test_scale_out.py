@@ -54,6 +54,7 @@ def test_logical_replication_into_the_source_keeps_the_totals_right(cluster, new
                 figures = "SELECT count(*), sum(stars), max(id) FROM reviews"
                 wait_until(lambda figures=figures: runner(rec.connection)(figures) == send(figures))
                 assert_exact(rec)
+                rec.connection.execute("ALTER TABLE reviews ENABLE TRIGGER ALL; SELECT baseline.refresh()")
         finally:
             subscriber.admin("DROP SUBSCRIPTION feed", "test")
 

@@ -1,5 +1,6 @@
 """The `baseline-pg` command. It parses and prints, and nothing else."""
 
+import io
 import logging
 import os
 import signal
@@ -35,6 +36,8 @@ def main() -> None:
     logger = logging.getLogger("baseline_pg")
     logger.addHandler(NoteHandler())
     logger.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # A termination then cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
