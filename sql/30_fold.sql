@@ -122,17 +122,6 @@ $$;
 COMMENT ON FUNCTION @extschema@._fold IS
 'Folds every pending change that it sees, or returns false if another is folding.';
 
-CREATE OR REPLACE FUNCTION @extschema@._restart_sweep()
-RETURNS void
-LANGUAGE sql
-SET search_path = pg_catalog, pg_temp
-AS $$
-    UPDATE @extschema@._control SET old_anchor = greatest(old_anchor, anchor), swept_to = NULL WHERE id = 1;
-$$;
-
-COMMENT ON FUNCTION @extschema@._restart_sweep IS
-'After a change to what the order rests on, has the next full fold place every item anew.';
-
 CREATE OR REPLACE FUNCTION @extschema@._fold_at_commit()
 RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER

@@ -5,13 +5,13 @@ CREATE OR REPLACE FUNCTION @extschema@._is_turn_to_fold(n_written bigint)
 RETURNS boolean
 LANGUAGE sql
 -- The transaction counts its changes in a local setting. It folds when that count passes a mark that its id
--- puts between 1 and 13: so about one change in 13 leads to a fold, and no transaction folds twice for small ones.
+-- puts between 1 and 23: so about one change in 23 leads to a fold, and no transaction folds twice for small ones.
 -- A fold reads what other writers write, which would make SERIALIZABLE transactions conflict.
 RETURN current_setting('transaction_isolation') <> 'serializable' AND (
     n_written > 1000
     OR int8range(0, n_written, '(]') @> set_config(
         '@counter@', (coalesce(nullif(current_setting('@counter@', TRUE), '')::bigint, 0) + n_written)::text, TRUE
-    )::bigint - pg_current_xact_id()::text::bigint % 13
+    )::bigint - pg_current_xact_id()::text::bigint % 23
 );
 
 COMMENT ON FUNCTION @extschema@._is_turn_to_fold IS 'Counts changes, and says whether to fold at commit.';
@@ -48,7 +48,6 @@ CREATE OR REPLACE FUNCTION @extschema@._track()
 RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
-SET work_mem = '64MB'
 AS $$
 DECLARE
     unrenamed regclass := @extschema@._unrenamed();

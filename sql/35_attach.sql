@@ -28,7 +28,9 @@ BEGIN
                 PERFORM @extschema@._watch(source);
             END IF;
             -- What was learned describes the ratings that it was learned from.
-            IF source <> previous THEN
+            IF source <> previous AND EXISTS (
+                SELECT FROM @extschema@._control WHERE num_nonnulls(fitted_at, personalized_at) > 0
+            ) THEN
                 PERFORM @extschema@._store_fit(NULL, NULL, '{}', '{}');
                 PERFORM @extschema@._drop_links();
             END IF;

@@ -38,7 +38,8 @@ BEGIN
         RAISE EXCEPTION 'scale_min (%) must not be above scale_max (%)', new.scale_min, new.scale_max
             USING ERRCODE = 'invalid_parameter_value';
     ELSIF new.rank_damping IS DISTINCT FROM old.rank_damping THEN
-        PERFORM @extschema@._restart_sweep();
+        -- The order rests on it, so sweep every item.
+        UPDATE @extschema@._control SET old_anchor = greatest(old_anchor, anchor), swept_to = NULL WHERE id = 1;
         PERFORM @extschema@._fold(sweep_all => true);
     END IF;
 END

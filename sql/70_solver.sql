@@ -6,14 +6,17 @@ RETURNS @extschema@._graph
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
 SET row_security = off
+SET enable_seqscan = on
 AS $$
 DECLARE
     graph @extschema@._graph;
 BEGIN
-    -- A NULL id gets no number, so its rows count as they would for someone unknown, with bias 0.
+    -- Our own table's key covers the ratings, and reading in its order takes half the memory.
+    PERFORM set_config('enable_seqscan', (@extschema@._source_table() <> @extschema@._own('ratings'))::text, true);
+    -- A NULL user is number 0 and a NULL item is left out, so each counts as if unknown, with bias 0.
     EXECUTE format($query$
         WITH users AS MATERIALIZED (
-            SELECT CASE WHEN user_id IS NOT NULL THEN row_number() OVER (ORDER BY user_id)::integer END AS u, *
+            SELECT CASE WHEN user_id IS NULL THEN 0 ELSE row_number() OVER (ORDER BY user_id)::integer END AS u, *
             FROM (
                 SELECT user_id, sum(rating) AS total, array_agg(item_id) AS rated, array_agg(rating) AS ratings
                 FROM @extschema@._native WHERE %s GROUP BY user_id
@@ -56,14 +59,24 @@ LANGUAGE plpgsql IMMUTABLE
 SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_generic_plan
 AS $$
+DECLARE
+    b double precision[] := '[0:0]={0}'::double precision[] || other_biases;
 BEGIN
     RETURN ARRAY(
         SELECT @extschema@._bias(
-            CASE WHEN global_mean IS NULL THEN 0 ELSE (node).mean END, coalesce(global_mean, 0),
-            coalesce(others_total / (node).n, 0), (node).n, penalty
+            CASE WHEN global_mean IS NULL THEN 0 ELSE mean END, coalesce(global_mean, 0),
+            coalesce(others_total / n, 0), n, penalty
         )
-        FROM (SELECT unnest(nodes) AS node) AS each_node, LATERAL (
-            SELECT sum(other_biases[k]) AS others_total FROM (SELECT unnest((node).others) AS k) AS other
+        FROM (
+            SELECT (node).n, (node).mean, (node).others || '{0, 0, 0, 0, 0, 0, 0}'::integer[] AS o
+            FROM (SELECT unnest(nodes) AS node) AS each_node OFFSET 0
+        ) AS padded, LATERAL (
+            -- This is where fit spends its time, and eight terms to a row take a quarter less of it than one.
+            SELECT sum(
+                b[o[k]] + b[o[k + 1]] + b[o[k + 2]] + b[o[k + 3]]
+                + b[o[k + 4]] + b[o[k + 5]] + b[o[k + 6]] + b[o[k + 7]]
+            ) AS others_total
+            FROM (SELECT generate_series(1, cardinality(o) - 7, 8) AS k) AS starts
             WHERE other_biases IS NOT NULL
         ) AS summed
     );
@@ -169,7 +182,7 @@ BEGIN
             mass := mass + item_weight;
             FOREACH u IN ARRAY items[members[visited]].others LOOP
                 -- A rating with a NULL id ties the group to that bias of 0.
-                is_free := is_free AND u IS NOT NULL;
+                is_free := is_free AND u > 0;
                 CONTINUE WHEN user_seen[u] IS NOT false;
                 user_seen[u] := true;
                 is_free := is_free AND users[u].n = cardinality(users[u].others);

@@ -114,22 +114,29 @@ RETURNS void
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
+DECLARE
+    control @extschema@._control;
 BEGIN
     UPDATE @extschema@._control
     SET user_penalty = new_user_penalty, item_penalty = new_item_penalty,
         fitted_at = CASE WHEN new_user_penalty IS NOT NULL THEN now() END
-    WHERE id = 1;
+    WHERE id = 1
+    RETURNING * INTO control;
     -- An item whose ratings are all still pending gets its row here.
-    INSERT INTO @extschema@._totals AS stored (item_id, rater_bias, n, total, anchor)
-    SELECT item_id, coalesce(new.rater_bias, 0), 0, 0, 0
-    FROM unnest(item_ids, rater_biases) AS new (item_id, rater_bias)
-    FULL JOIN (SELECT item_id FROM @extschema@._totals WHERE rater_bias <> 0) AS was USING (item_id)
-    ON CONFLICT (item_id) DO UPDATE SET rater_bias = excluded.rater_bias;
-    PERFORM @extschema@._restart_sweep();
+    INSERT INTO @extschema@._totals
+    SELECT placed.*
+    FROM unnest(item_ids, rater_biases) AS fitted (item_id, rater_bias)
+    FULL JOIN @extschema@._totals AS was ON was.item_id = fitted.item_id
+    CROSS JOIN @extschema@._placed(
+        coalesce(was.item_id, fitted.item_id), coalesce(was.n, 0), coalesce(was.total, 0),
+        coalesce(fitted.rater_bias, 0), control
+    ) AS placed
+    ON CONFLICT (item_id) DO UPDATE
+    SET (rater_bias, bound, anchor) = (excluded.rater_bias, excluded.bound, excluded.anchor);
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._store_fit IS 'Stores a fit or, given nothing, drops it. A full fold must follow.';
+COMMENT ON FUNCTION @extschema@._store_fit IS 'Stores a fit or, given nothing, drops it.';
 
 CREATE OR REPLACE FUNCTION @extschema@.fit(
     method text DEFAULT 'least_squares',
@@ -191,7 +198,6 @@ BEGIN
     END IF;
 
     PERFORM @extschema@._store_fit(report.user_penalty, report.item_penalty, graph.item_ids, biases);
-    PERFORM @extschema@._fold(sweep_all => true);
     report.seconds := extract(epoch FROM clock_timestamp() - started);
     RETURN report;
 END

@@ -9,7 +9,7 @@ TABLES = """
 CREATE TABLE @extschema@.ratings (
     user_id @user_id@ NOT NULL,
     item_id @item_id@ NOT NULL,
-    rating double precision CONSTRAINT rating_is_a_finite_number CHECK (rating BETWEEN -1e100 AND 1e100),
+    rating double precision CONSTRAINT rating_is_a_finite_number CHECK (abs(rating) <= '1e100'),
     rated_at timestamptz DEFAULT now(),
     PRIMARY KEY (user_id, item_id) INCLUDE (rating)
 );
