@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+import traceback
 from pathlib import Path
 
 from baseline_pg import Recommender, binaries
@@ -25,6 +26,7 @@ SUITES = {
 names = sys.argv[1:] or [name for name in SUITES if name != "huge"]
 if not SUITES.keys() >= set(names):
     sys.exit(f"The suites are: {' '.join(SUITES)}")
+failed = []
 # /var/tmp is on a real disk, where /tmp may be memory and would make commits free.
 with tempfile.TemporaryDirectory(prefix="baseline-pg-bench-", dir="/var/tmp") as folder:
     binaries.hand_over(Path(folder))
@@ -33,6 +35,12 @@ with tempfile.TemporaryDirectory(prefix="baseline-pg-bench-", dir="/var/tmp") as
         with Recommender.connect(bench.dsn) as rec:
             print(f"PostgreSQL {rec.connection.info.parameter_status('server_version')}, {os.cpu_count()} cores")
         for name in names:
-            SUITES[name](bench)
+            try:
+                SUITES[name](bench)
+            except Exception:  # the other suites' figures are still worth their long wait
+                traceback.print_exc()
+                failed.append(name)
     finally:
         bench.server.stop()
+if failed:
+    sys.exit(f"Failed: {' '.join(failed)}")
