@@ -33,7 +33,7 @@ LANGUAGE sql STABLE
 AS $$
     SELECT
         id NOT IN (SELECT unnest(skipped)),
-        patterns IS NULL OR (SELECT attributes FROM @extschema@.items WHERE item_id = id) @> ANY(patterns);
+        patterns IS NULL OR (SELECT attributes FROM @extschema@.items WHERE item_id = _passing.id) @> ANY(patterns);
 $$;
 
 COMMENT ON FUNCTION @extschema@._passing IS 'The two filters of a list. It returns a table so that it is inlined.';

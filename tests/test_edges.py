@@ -100,6 +100,7 @@ def test_numbers_stand_for_text_ids(rec, sql):
 )
 def test_matching_is_containment_and_looks_into_arrays(rec, sql, matching, expected):
     rec.load([("u", item, 1) for item in "abcd"])
+    sql("ALTER TABLE baseline.items ADD id text")  # users' own columns must not be taken for our arguments
     sql("""INSERT INTO baseline.items (item_id, attributes) VALUES ('a', '{"genres": ["Comedy", "Drama"]}'),
         ('b', '{"genres": "Comedy", "year": [1995]}'), ('c', '{"made": {"in": "TR", "by": "x"}}')""")
     assert ids(rec.recommend("v", matching=matching)) == expected

@@ -66,7 +66,9 @@ def test_integrating_and_operating(new_database, tmp_path, monkeypatch):
     assert "least_squares" in "".join(run_examples("operating.md", dsn, tmp_path, monkeypatch).values())
 
 
-@pytest.mark.parametrize(("page", "shown"), [("method.md", "4.038462"), ("personal.md", "Nu Model")])
+@pytest.mark.parametrize(
+    ("page", "shown"), [("method.md", "4.038462"), ("personal.md", "Nu Model"), ("../README.md", "Nu Model")]
+)
 def test_other_pages(dsn, tmp_path, monkeypatch, page, shown):
     assert shown in "".join(run_examples(page, dsn, tmp_path, monkeypatch).values())
 
