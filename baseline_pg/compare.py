@@ -125,6 +125,8 @@ class _Trial:
     def __init__(self, db: Database, plan: Plan, progress: Progress) -> None:
         self._db, self._plan, self._progress = db, plan, progress
         self.squares: list[tuple[str, int, int, float]] = []
+        # Nothing commits here, so nothing else would fold the split, and every query would wade through it.
+        db.execute(f"SELECT {db.schema}._settle(narrow => true)")
         db.execute(f"SELECT {db.schema}._drop_links(), {db.schema}.fit('means')")
         db.execute(f"ANALYZE {db.schema}.ratings, {db.schema}._totals, {db.schema}.test")
         n_train = db.value(f"SELECT n_ratings FROM {db.schema}.global_mean")

@@ -198,6 +198,7 @@ BEGIN
     END IF;
 
     PERFORM @extschema@._store_fit(report.user_penalty, report.item_penalty, graph.item_ids, biases);
+    PERFORM @extschema@._fold(sweep_all => true);
     report.seconds := extract(epoch FROM clock_timestamp() - started);
     RETURN report;
 END
