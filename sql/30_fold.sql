@@ -168,7 +168,11 @@ BEGIN
         CREATE CONSTRAINT TRIGGER _fold_at_commit AFTER INSERT ON @extschema@._pending
         DEFERRABLE INITIALLY DEFERRED
         FOR EACH ROW WHEN (NEW.folds) EXECUTE FUNCTION @extschema@._fold_at_commit();
-        ALTER TABLE @extschema@._pending ENABLE ALWAYS TRIGGER _fold_at_commit;
+        -- From PostgreSQL 16, logical replication runs under restrictions that forbid a deferred trigger.
+        CREATE TRIGGER _fold_in_replication AFTER INSERT ON @extschema@._pending
+        FOR EACH ROW WHEN (NEW.folds AND current_setting('session_replication_role') = 'replica')
+        EXECUTE FUNCTION @extschema@._fold_at_commit();
+        ALTER TABLE @extschema@._pending ENABLE REPLICA TRIGGER _fold_in_replication;
     END IF;
 END
 $$;
