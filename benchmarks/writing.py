@@ -83,7 +83,7 @@ def after_a_burst(bench: Bench) -> None:
 
         with Recommender.connect(bench.dsn) as other, other.connection.transaction():
             other.connection.execute("SELECT pg_current_xact_id()")
-            n = len(bench.pgbench(_INSERT.format(table=table), "-c2", "-t5000"))
+            n = len(bench.pgbench(_INSERT.format(table=table), "-c2", "-t", 5000))
             [during] = bench.queries(name, top_10(bench, name))
         report(
             f"{name}, {n:,} inserts into an open transaction's life",

@@ -13,12 +13,19 @@ DECLARE
         SELECT id FROM (SELECT unnest(who.rated) AS id, unnest(who.ratings) AS rating) AS own
         WHERE rating >= state.liked_from
     );
-    -- The more a user likes, the fewer links of each item are followed, so that the work stays bounded.
-    depth integer := greatest(2, 600 / greatest(cardinality(liked), 1));
+    depth integer;
     best record;
     linked @extschema@._item[];
     unrated @item_id@[];
 BEGIN
+    -- To bound the work, the more a user likes the fewer links of each item are followed, and only the best likes.
+    IF cardinality(liked) > 1000 THEN
+        liked := ARRAY(
+            SELECT id FROM (SELECT unnest(who.rated) AS id, unnest(who.ratings) AS rating) AS own
+            ORDER BY rating DESC, id @bytewise@ DESC LIMIT 1000
+        );
+    END IF;
+    depth := greatest(2, 600 / greatest(cardinality(liked), 1));
     LOOP
         SELECT array_agg(target) AS ids, array_agg(score) AS scores, array_agg(liked[strongest & 16777215]) AS reasons
         INTO best

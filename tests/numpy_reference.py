@@ -34,6 +34,7 @@ class Links:
     def list(self, ratings):
         """Return, best first, each reached item with its score and the liked items whose link to it is strongest."""
         liked = [item for item, rating in ratings.items() if rating >= self.liked_from]
+        liked = sorted(liked, key=lambda item: (ratings[item], item), reverse=True)[:1000]
         depth = max(2, 600 // max(len(liked), 1))
         sources = [item for item in liked if item in self.links]
         reached = sorted({target for item in sources for target in self.links[item][0][:depth]})

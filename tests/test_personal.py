@@ -85,6 +85,15 @@ def test_sql_list_equals_numpy_on_the_same_links(personal, sql, seed):
     assert [row for row in personal.recommend_all(**filters) if row.user_id == user] == found
 
 
+def test_only_the_best_thousand_likes_count(personal):
+    ratings = {f"other {n}": 5 for n in range(999)} | {"1": 4.9, "2": 4.8}
+    expected = Links(personal.connection).list(ratings)
+    assert [(row.item_id, row.because) for row in personal.recommend_for(ratings) if row.because] == [
+        (item, "1") for item, *_ in expected
+    ]
+    assert expected
+
+
 def test_head_links_are_the_ridge_regression_of_each_item_on_the_others():
     chance = np.random.default_rng(0)
     liked = (chance.random((200, 12)) < 0.4).astype(float)
