@@ -60,8 +60,7 @@ def compare(
         if options.scale:
             db.execute(f"SELECT {scratch.schema}.configure($1, $2)", [*map(float, options.scale)])
         db.execute(f"CREATE UNLOGGED TABLE {scratch.schema}.test (LIKE {scratch.schema}.ratings)")
-        target = Target(installed.user_id_type, installed.item_id_type, installed.scale_min, installed.scale_max)
-        trials = [_Trial(scratch, plan, progress) for _ in _splits(db, scratch, plan, options, target)]
+        trials = [_Trial(scratch, plan, progress) for _ in _splits(db, scratch, plan, options, installed.target)]
 
     methods = [_average(list(results)) for results in zip(*(trial.results for trial in trials), strict=True)]
     squares: dict[tuple[str, int], list[float]] = defaultdict(lambda: [0, 0])
@@ -89,7 +88,7 @@ def _splits(db: Database, scratch: Database, plan: Plan, options: Options, targe
 
     if plan.test is not None:
         with read_ratings(plan.test, options, target) as held:
-            db.copy_in(f"{test} (user_id, item_id, rating{', rated_at' * held.has_times})", held.rows(), "binary")
+            db.copy_in(f"{test} ({held.copy_columns})", held.rows(), "binary")
         db.execute(f"INSERT INTO {train} {rated}")
         yield
         return

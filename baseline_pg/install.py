@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from baseline_pg import script
 from baseline_pg.database import Database
 from baseline_pg.errors import SchemaError
+from baseline_pg.reading.options import Target
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,11 @@ class Installation:
     has_source: bool
     scale_min: float | None
     scale_max: float | None
+
+    @property
+    def target(self) -> Target:
+        """What a reader of files needs to know of it."""
+        return Target(self.user_id_type, self.item_id_type, self.scale_min, self.scale_max)
 
     def require_current(self, schema: str) -> None:
         ours = script.version()

@@ -9,7 +9,7 @@ from baseline_pg.errors import Error, InputError
 from baseline_pg.install import Installation
 from baseline_pg.progress import Progress
 from baseline_pg.reading.catalogue import read_catalogue
-from baseline_pg.reading.options import Options, Target
+from baseline_pg.reading.options import Options
 from baseline_pg.reading.ratings import Ratings, read_ratings
 from baseline_pg.reading.sources import Source
 from baseline_pg.rows import LoadReport
@@ -35,7 +35,7 @@ def load(
         raise InputError("Name a file of ratings to load.")
     if source is not None:
         _require_own_table(db)
-    target = Target(installed.user_id_type, installed.item_id_type, installed.scale_min, installed.scale_max)
+    target = installed.target
     report = LoadReport(dry_run=dry_run)
 
     with ExitStack() as stack:
@@ -115,7 +115,7 @@ class _Writer:
         if not dry_run and report.n_ratings >= _BULK and self._fill_empty_table():
             return replace(report, n_added=report.n_ratings)
 
-        with _staged(self._db, "ratings", self._columns, self._chunks(), "binary"):
+        with _staged(self._db, "ratings", self._ratings.copy_columns, self._chunks(), "binary"):
             self._progress("Merging")
             if not replace_all and self._shares_nothing():
                 warning = (
@@ -127,10 +127,6 @@ class _Writer:
             n_added, n_updated = self._merge(replace_all, dry_run)
         n_unchanged = report.n_ratings - n_added - n_updated
         return replace(report, n_added=n_added, n_updated=n_updated, n_unchanged=n_unchanged, n_removed=n_removed)
-
-    @property
-    def _columns(self) -> str:
-        return "user_id, item_id, rating" + (", rated_at" if self._ratings.has_times else "")
 
     def _chunks(self) -> Iterator[bytes]:
         return self._ratings.rows(lambda done: self._progress("Copying", done, self._report.n_ratings))
@@ -154,7 +150,7 @@ class _Writer:
                     raise InputError("another writer came first")
         except Error:
             return False
-        db.copy_in(f"{table} ({self._columns})", self._chunks(), "binary")
+        db.copy_in(f"{table} ({self._ratings.copy_columns})", self._chunks(), "binary")
         self._progress("Indexing")
         db.execute(f"""
             ALTER TABLE {table} ALTER rated_at SET DEFAULT now(), ENABLE TRIGGER {trigger},

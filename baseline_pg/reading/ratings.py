@@ -81,6 +81,11 @@ class Ratings:
             warnings=tuple(work.warnings),
         )
 
+    @property
+    def copy_columns(self) -> str:
+        """The columns that `rows` fills, for COPY."""
+        return "user_id, item_id, rating" + (", rated_at" if self.has_times else "")
+
     def rows(self, progress: Callable[[int], None] = lambda done: None) -> Iterator[bytes]:
         """Yield binary COPY data of user_id, item_id, rating and, if `has_times`, rated_at, in the order of the ids."""
         # Each distinct value is encoded once.
