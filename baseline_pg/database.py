@@ -4,9 +4,10 @@ import os
 import pickle
 import re
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import Any
+from typing import Any, cast
 
 import psycopg
 from psycopg.pq import TransactionStatus
@@ -69,6 +70,7 @@ class Database:
         self.connection = connection
         self.schema_name = schema
         self.schema = quote_schema(schema)
+        self._of_thread = threading.local()
 
     @property
     def is_idle(self) -> bool:
@@ -91,7 +93,7 @@ class Database:
         stands_alone = self.connection.autocommit and self.is_idle
         try:
             with nullcontext() if stands_alone else self.connection.transaction():
-                cursor = self._cursor().execute(query, parameters, prepare=False)
+                cursor = self._kept_cursor().execute(query, parameters, prepare=False)
                 return cursor.fetchall() if cursor.rownumber is not None else []
         except psycopg.Error as error:
             raise _translated(error) from error
@@ -157,3 +159,9 @@ class Database:
     def _cursor(self) -> psycopg.RawCursor[Row]:
         # Not connection.cursor(): the caller may have chosen other kinds of cursor and row.
         return psycopg.RawCursor(self.connection, row_factory=tuple_row)
+
+    def _kept_cursor(self) -> psycopg.RawCursor[Row]:
+        """Return this thread's cursor. One that is given the same query again keeps its adapters."""
+        if not hasattr(self._of_thread, "cursor"):
+            self._of_thread.cursor = self._cursor()
+        return cast("psycopg.RawCursor[Row]", self._of_thread.cursor)

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 from baseline_pg.errors import Error
 
-_LIBRARIES = {"personalize": ("numpy", "scipy"), "plot": ("matplotlib",)}
+_LIBRARIES = {"personalize": ("scipy",), "plot": ("matplotlib",)}
 
 
 def is_installed(extra: str) -> bool:

@@ -74,8 +74,8 @@ def _require_own_table(db: Database) -> None:
 
 
 @contextmanager
-def _staged(db: Database, table: str, columns: str, chunks: Iterable[bytes], form: str = "csv") -> Iterator[None]:
-    db.execute(f"CREATE TABLE {_STAGE} (LIKE {db.schema}.{table})")
+def _staged(db: Database, shape: str, columns: str, chunks: Iterable[bytes], form: str = "csv") -> Iterator[None]:
+    db.execute(f"CREATE TABLE {_STAGE} ({shape})")
     db.copy_in(f"{_STAGE} ({columns})", chunks, form)
     db.execute(f"ANALYZE {_STAGE} ({columns.partition(',')[0]})")
     yield
@@ -85,7 +85,7 @@ def _staged(db: Database, table: str, columns: str, chunks: Iterable[bytes], for
 def _store_items(db: Database, columns: str, chunks: Iterable[bytes]) -> None:
     """Add to the catalogue. A title or attribute that the file lacks is kept."""
     merged = "(coalesce(excluded.title, stored.title), coalesce(stored.attributes, '{}') || excluded.attributes)"
-    with _staged(db, "items", columns, chunks):
+    with _staged(db, f"LIKE {db.schema}.items", columns, chunks):
         db.execute(f"""
             INSERT INTO {db.schema}.items AS stored (item_id, title, attributes)
             SELECT item_id, title, coalesce(attributes, '{{}}') FROM {_STAGE}
@@ -115,7 +115,7 @@ class _Writer:
         if not dry_run and report.n_ratings >= _BULK and self._fill_empty_table():
             return replace(report, n_added=report.n_ratings)
 
-        with _staged(self._db, "ratings", self._ratings.copy_columns, self._chunks(), "binary"):
+        with _staged(self._db, f"LIKE {self._table}", self._ratings.copy_columns, self._chunks(), "binary"):
             self._progress("Merging")
             if not replace_all and self._shares_nothing():
                 warning = (
@@ -156,7 +156,9 @@ class _Writer:
             ALTER TABLE {table} ALTER rated_at SET DEFAULT now(), ENABLE TRIGGER {trigger},
             ADD CONSTRAINT ratings_pkey PRIMARY KEY (user_id, item_id) INCLUDE (rating)""")
         self._progress("Counting")
-        db.execute(f"SELECT {db.schema}._recount()")
+        # The reader's counts take a tenth of the time of a recount.
+        with _staged(db, f"LIKE {db.schema}._rating, n integer", "item_id, rating, n", self._ratings.tally()):
+            db.execute(db.value(f"SELECT {db.schema}._append_query('TABLE {_STAGE}')"))
         return True
 
     def _shares_nothing(self) -> bool:

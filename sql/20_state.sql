@@ -33,6 +33,17 @@ $$;
 COMMENT ON FUNCTION @extschema@._no_answer IS
 'Stands in for the mean, which every answer uses, when that would be wrong.';
 
+CREATE OR REPLACE VIEW @extschema@._settings AS
+SELECT  -- noqa: AM04
+    -- Below this lie only folded changes, which an old snapshot may keep from being vacuumed.
+    -- On another server, as after a restore, the ids of transactions mean something else.
+    CASE WHEN control.server_start = pg_postmaster_start_time() THEN control.folded_below ELSE '0' END AS pending_from,
+    control.*
+FROM (SELECT) AS one_row
+LEFT JOIN @extschema@._control AS control ON control.id = 1;
+
+COMMENT ON VIEW @extschema@._settings IS 'Always one row: that of _control, and where a scan of _pending starts.';
+
 CREATE OR REPLACE VIEW @extschema@._state AS
 SELECT
     overall.n,
@@ -61,21 +72,18 @@ SELECT
     coalesce(control.item_penalty, 0) AS item_penalty,
     control.fitted_at IS NOT NULL AS fitted,
     control.liked_from,
-    pending.n IS NOT NULL AS has_pending
-FROM (
-    SELECT sum(n)::bigint AS n, sum(total) AS total, min(low) AS low, max(high) AS high FROM @extschema@._pending
-    -- Always true, but it opens the way to the index, which passes over dead rows.
-    WHERE written_at > '-infinity'
-) AS pending
-LEFT JOIN @extschema@._control AS control ON control.id = 1
-CROSS JOIN
-    LATERAL (
-        SELECT
-            coalesce(control.n, 0) + coalesce(pending.n, 0) AS n,
-            coalesce(control.total, 0) + coalesce(pending.total, 0) AS total,
-            least(control.low, pending.low) AS low,
-            greatest(control.high, pending.high) AS high
-    ) AS overall
+    overall.has_pending
+FROM @extschema@._settings AS control
+CROSS JOIN LATERAL (
+    SELECT
+        coalesce(control.n, 0) + coalesce(sum(pending.n)::bigint, 0) AS n,
+        coalesce(control.total, 0) + coalesce(sum(pending.total), 0) AS total,
+        least(control.low, min(pending.low)) AS low,
+        greatest(control.high, max(pending.high)) AS high,
+        sum(pending.n) IS NOT NULL AS has_pending
+    FROM @extschema@._pending AS pending
+    WHERE pending.writer >= control.pending_from
+) AS overall
 CROSS JOIN LATERAL (SELECT overall.n >= 1000 AS large) AS size;
 
 COMMENT ON VIEW @extschema@._state IS 'One row: the global mean and the settings in force.';
@@ -105,7 +113,7 @@ SELECT
     sum(change.total) AS total
 FROM (
     SELECT (unnest(changes)).* FROM @extschema@._pending
-    WHERE written_at > '-infinity'
+    WHERE writer >= (SELECT control.pending_from FROM @extschema@._settings AS control)
 ) AS change
 WHERE change.item_id IS NOT NULL
 GROUP BY change.item_id;

@@ -50,8 +50,11 @@ BEGIN
         RETURN false;
     END IF;
 
-    WITH taken AS (DELETE FROM @extschema@._pending WHERE written_at > '-infinity' RETURNING *)
+    WITH taken AS (
+        DELETE FROM @extschema@._pending WHERE writer >= (SELECT pending_from FROM @extschema@._settings) RETURNING *
+    )
     SELECT
+        pg_snapshot_xmin(pg_current_snapshot()),
         control.n + coalesce(sum(n), 0), control.total + coalesce(sum(total), 0),
         least(control.low, min(low)), greatest(control.high, max(high)),
         CASE WHEN sweep_all THEN 2e9 ELSE least(2e9, 1 + 4 * coalesce(sum(abs(n) + cardinality(changes)), 0)) END,
@@ -60,7 +63,7 @@ BEGIN
             FROM (SELECT (unnest(changes)).* FROM taken) AS c WHERE c.item_id IS NOT NULL
             GROUP BY c.item_id HAVING sum(c.n) <> 0 OR sum(c.total) <> 0
         )
-    INTO control.n, control.total, control.low, control.high, budget, merged
+    INTO control.folded_below, control.n, control.total, control.low, control.high, budget, merged
     FROM taken;
 
     -- A list scans past its last hit by as much as the mean has drifted from the anchor. So the anchor follows
@@ -111,8 +114,9 @@ BEGIN
     END IF;
 
     UPDATE @extschema@._control
-    SET (n, total, low, high, anchor, old_anchor, swept_to) = (
-        control.n, control.total, control.low, control.high, control.anchor, control.old_anchor, control.swept_to
+    SET (n, total, low, high, anchor, old_anchor, swept_to, folded_below, server_start) = (
+        control.n, control.total, control.low, control.high, control.anchor, control.old_anchor, control.swept_to,
+        control.folded_below, pg_postmaster_start_time()
     )
     WHERE id = 1;
     RETURN true;

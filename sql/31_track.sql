@@ -16,13 +16,13 @@ RETURN current_setting('transaction_isolation') <> 'serializable' AND (
 
 COMMENT ON FUNCTION @extschema@._is_turn_to_fold IS 'Counts changes, and says whether to fold at commit.';
 
-CREATE OR REPLACE FUNCTION @extschema@._tally_query(added text, removed text)
+CREATE OR REPLACE FUNCTION @extschema@._append_query(counts text)
 RETURNS text
-LANGUAGE sql STABLE
+LANGUAGE sql IMMUTABLE
 RETURN format(
     $$
     WITH by_rating AS (
-        SELECT item_id, rating, sum(sign) AS n FROM (%s) AS signed GROUP BY item_id, rating
+        SELECT item_id, rating, sum(n) AS n FROM (%s) AS counts (item_id, rating, n) GROUP BY item_id, rating
     ),
     by_item AS (
         SELECT item_id, sum(n)::bigint AS n, sum(n * rating::numeric) AS total,
@@ -34,15 +34,22 @@ RETURN format(
         @extschema@._is_turn_to_fold(sum(abs(n) + 1)::bigint)
     FROM by_item HAVING count(*) > 0
     $$,
-    concat_ws(
-        ' UNION ALL ',
-        'SELECT r.*, 1 AS sign FROM ' || added || ' AS written, ' || @extschema@._rating_call() || ' AS r',
-        'SELECT r.*, -1 AS sign FROM ' || removed || ' AS written, ' || @extschema@._rating_call() || ' AS r'
-    )
+    counts
 );
 
-COMMENT ON FUNCTION @extschema@._tally_query IS
-'The statement that appends the net change of many rows. It is text so that it is planned for its size.';
+COMMENT ON FUNCTION @extschema@._append_query IS
+'The statement that appends a query''s rows of item, rating and signed count. As text, it is planned for its size.';
+
+CREATE OR REPLACE FUNCTION @extschema@._tally_query(added text, removed text)
+RETURNS text
+LANGUAGE sql STABLE
+RETURN @extschema@._append_query(concat_ws(
+    ' UNION ALL ',
+    'SELECT r.*, 1 FROM ' || added || ' AS written, ' || @extschema@._rating_call() || ' AS r',
+    'SELECT r.*, -1 FROM ' || removed || ' AS written, ' || @extschema@._rating_call() || ' AS r'
+));
+
+COMMENT ON FUNCTION @extschema@._tally_query IS 'The statement that appends the net change of rows of the source.';
 
 CREATE OR REPLACE FUNCTION @extschema@._track()
 RETURNS trigger

@@ -38,9 +38,21 @@ CREATE OR REPLACE FUNCTION @extschema@.predict(user_id @user_id@, item_id @item_
 RETURNS double precision
 LANGUAGE plpgsql STABLE STRICT PARALLEL RESTRICTED SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET jit = off
+SET plan_cache_mode = force_generic_plan
 AS $$
+DECLARE
+    state @extschema@._state;
+    who @extschema@._user;
+    item @extschema@._item;
 BEGIN
-    RETURN (@extschema@.explain(user_id, item_id)).predicted_rating;
+    -- Not through explain: this is called for every row of users' queries, and needs no title.
+    SELECT * INTO state FROM @extschema@._state;
+    who := @extschema@._read_user(state, user_id);
+    item := (@extschema@._look_up(state, ARRAY[item_id]))[1];
+    RETURN (@extschema@._explained(state, user_id, who.n, who.bias, item, NULL)).predicted_rating;
 END
 $$;
 

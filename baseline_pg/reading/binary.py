@@ -1,37 +1,51 @@
-"""PostgreSQL's binary COPY format, which the server takes in half the time of CSV.
+"""PostgreSQL's binary COPY format, which the server takes in half the time of CSV."""
 
-DuckDB writes it as lines of hexadecimal digits, since it is slow to write many small blobs.
-"""
+import struct
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+from uuid import UUID
 
-from collections.abc import Iterable, Iterator
+import numpy as np
+from numpy.typing import NDArray
+
+Fields = NDArray[np.object_]
+"""For each row, the bytes of one field or more."""
 
 _MICROSECONDS_FROM_1970_TO_2000 = 946_684_800_000_000
-_DIGITS = {
-    "text": "hex({})",
-    "uuid": "replace({}, '-', '')",
-    "bigint": "hex(({})::BIGINT::BIT::BLOB)",
-    "double precision": "hex(({})::DOUBLE::BIT::BLOB)",
+_NULL = b"\xff" * 4
+_ENCODERS: dict[str, Callable[[str], bytes]] = {
+    "text": str.encode,
+    "bigint": lambda text: struct.pack(">q", int(text)),
+    "uuid": lambda text: UUID(text).bytes,
 }
 
 
-def row_start(n_fields: int) -> str:
-    return f"'{n_fields:04x}'"
+def ids(texts: Iterable[str], id_type: str, n_fields: int | None = None) -> Fields:
+    """Encode ids. A row's first field has the number of its fields in front."""
+    start = b"" if n_fields is None else struct.pack(">h", n_fields)
+    return np.array([start + struct.pack(">i", len(data)) + data for data in map(_ENCODERS[id_type], texts)], object)
 
 
-def field(value: str, postgresql_type: str) -> str:
-    """Return SQL for a value that is not NULL, with its length in front."""
-    digits = _DIGITS[postgresql_type].format(value)
-    return f"printf('%08x', strlen({digits}) // 2) || {digits}"
+def floats(values: NDArray[Any]) -> Fields:
+    return _eight_bytes(values, ">f8")
 
 
-def time_field(microseconds: str) -> str:
-    digits = _DIGITS["bigint"].format(f"{microseconds} - {_MICROSECONDS_FROM_1970_TO_2000}")
-    return f"coalesce('00000008' || {digits}, 'ffffffff')"
+def times(microseconds: NDArray[Any]) -> Fields:
+    """Encode times since 1970. A masked one is NULL."""
+    fields = _eight_bytes(np.ma.getdata(microseconds) - _MICROSECONDS_FROM_1970_TO_2000, ">i8")
+    fields[np.ma.getmask(microseconds)] = _NULL
+    return fields
 
 
-def stream(lines: Iterable[bytes]) -> Iterator[bytes]:
-    """Turn chunks of whole lines into all that one COPY takes."""
+def _eight_bytes(values: NDArray[Any], form: str) -> Fields:
+    fields = np.empty(len(values), [("length", ">i4"), ("value", form)])
+    fields["length"], fields["value"] = 8, values
+    return fields.view("V12").astype(object)
+
+
+def stream(blocks: Iterable[list[Fields]]) -> Iterator[bytes]:
+    """Turn blocks of columns into all that one COPY takes."""
     yield b"PGCOPY\n\xff\r\n\0" + bytes(8)
-    for chunk in lines:
-        yield bytes.fromhex(chunk.decode("ascii"))
+    for columns in blocks:
+        yield b"".join(np.stack(columns, axis=1).ravel().tolist())
     yield b"\xff\xff"

@@ -58,7 +58,7 @@ class Catalogue:
             SELECT id, nullif({clean_sql("title")}, ''), attributes FROM entries JOIN items USING (cell)
             WHERE key IS NOT NULL AND NOT ragged
             QUALIFY row_number() OVER (PARTITION BY key ORDER BY line DESC) = 1 ORDER BY key"""
-        return self._work.csv([query])
+        return self._work.csv(query)
 
 
 def _is_header(head: list[Row]) -> bool:

@@ -15,14 +15,13 @@ from contextlib import contextmanager
 
 from baseline_pg.errors import InputError
 from baseline_pg.reading import binary, ids, layout, rules, times, values, verdicts
+from baseline_pg.reading.export import Export
 from baseline_pg.reading.grid import clean_sql
 from baseline_pg.reading.matrix import Matrix
 from baseline_pg.reading.options import LONG, Options, Summary, Target
 from baseline_pg.reading.sources import Source, read_grid
 from baseline_pg.reading.table import find_table
 from baseline_pg.reading.workspace import Workspace, shown, workspace
-
-_BATCH_ROWS = 500_000
 
 
 @contextmanager
@@ -42,7 +41,6 @@ class Ratings:
 
     def __init__(self, work: Workspace, source: Source, options: Options, target: Target) -> None:
         self._work = work
-        self._target = target
         grid = read_grid(work, source, options)
         self._table = table = find_table(work, grid, lambda head: layout.is_header(head, options))
         self._plan = plan = layout.decide(work, table, options)
@@ -61,7 +59,7 @@ class Ratings:
         if matrix:
             matrix.refuse_repeated_rows()
         lowest, highest = values.range_seen(work, options, target, grid.unit)
-        self._batches, n_users = self._cut_into_batches()
+        self._export = Export(work, target, counts["rated"])
         n_repeats = self._drop_repeats()
         for role in ("user", "item"):
             ids.warn_of_oddities(work, role)
@@ -70,7 +68,7 @@ class Ratings:
             layout=plan.layout,
             columns=columns | (matrix.columns if matrix else {}),
             n_ratings=counts["rated"] - n_repeats,
-            n_users=n_users,
+            n_users=self._export.n_users,
             n_items=work.run("SELECT count(DISTINCT item_key) FROM rated")[0][0],
             n_unrated=counts.get("unrated", 0) + (matrix.n_empty if matrix else 0),
             n_repeats=n_repeats,
@@ -88,26 +86,13 @@ class Ratings:
 
     def rows(self, progress: Callable[[int], None] = lambda done: None) -> Iterator[bytes]:
         """Yield binary COPY data of user_id, item_id, rating and, if `has_times`, rated_at, in the order of the ids."""
-        # Each distinct value is encoded once.
-        user, item = (binary.field("id", self._target.id_type(role)) for role in ("user", "item"))
-        self._work.run(f"""
-            CREATE OR REPLACE TABLE user_fields AS
-            SELECT user_key, {binary.row_start(3 + self.has_times)} || {user} AS u FROM user_ids;
-            CREATE OR REPLACE TABLE item_fields AS SELECT item_key, {item} AS i FROM item_ids;
-            CREATE OR REPLACE TABLE rating_fields AS
-            SELECT key AS rating_key, {binary.field("value", "double precision")} AS r FROM ratings""")
-        time = f", {binary.time_field('time')}" if self.has_times else ""
+        return binary.stream(self._export.rows(self.has_times, progress))
 
-        def queries() -> Iterator[str]:
-            for n, batch in enumerate(self._batches):
-                progress(max(n - 1, 0) * _BATCH_ROWS)  # the export runs one batch ahead
-                yield f"""
-                    SELECT concat(u, i, r{time})
-                    FROM rated JOIN user_fields USING (user_key) JOIN item_fields USING (item_key)
-                    JOIN rating_fields USING (rating_key)
-                    WHERE {batch} ORDER BY user_key, item_key"""
-
-        return binary.stream(self._work.csv(queries()))
+    def tally(self) -> Iterator[bytes]:
+        """Yield CSV of item_id, rating, and how many times the item got that rating."""
+        return self._work.csv("""
+            SELECT id, value, uses FROM (SELECT item_key, rating_key AS key, count(*) AS uses FROM rated GROUP BY ALL)
+            JOIN ratings USING (key) JOIN item_ids USING (item_key)""")
 
     def titles(self) -> Iterator[bytes]:
         """Yield CSV of item_id and title. Of an item's several titles, the last counts."""
@@ -117,7 +102,7 @@ class Ratings:
                 WHERE verdict IN ('rated', 'unrated', 'empty') GROUP BY item_key, title_cell)
             SELECT id, arg_max(title, line) FROM titles JOIN item_ids USING (item_key)
             WHERE title <> '' GROUP BY item_key, id ORDER BY item_key"""
-        return self._work.csv([query] if "title" in self._plan.roles else [])
+        return self._work.csv(query) if "title" in self._plan.roles else iter([])
 
     def _select_cells(self) -> None:
         table, cells = self._table, []
@@ -133,24 +118,9 @@ class Ratings:
                 c{table.min_width - 1} IS NULL OR (c{width} IS NOT NULL AND trim(c{width}) <> '') AS ragged
             FROM {table.grid.sql(width + 1, table.start)}""")
 
-    def _cut_into_batches(self) -> tuple[list[str], int]:
-        """Return conditions that cut the users into ranges small enough to sort in memory, and count them."""
-        ranges = self._work.run(f"""
-            WITH running AS (
-                SELECT user_key, sum(count(*)) OVER (ORDER BY user_key) AS n FROM rated GROUP BY user_key)
-            SELECT min(user_key), max(user_key), count(*) FROM running
-            GROUP BY n // {_BATCH_ROWS} ORDER BY 1""")
-        return [f"user_key BETWEEN {low} AND {high}" for low, high, _ in ranges], sum(n for *_, n in ranges)
-
     def _drop_repeats(self) -> int:
         """Keep the latest of a pair's ratings, else the last, and count the others."""
-        work = self._work
-        work.run("CREATE TABLE repeats (user_key INTEGER, item_key INTEGER, n BIGINT)")
-        for batch in self._batches:
-            work.run(f"""
-                INSERT INTO repeats SELECT user_key, item_key, count(*) AS n FROM rated
-                WHERE {batch} GROUP BY user_key, item_key HAVING n > 1""")
-        [(n_repeats,)] = work.run("SELECT coalesce(sum(n - 1), 0) FROM repeats")
+        work, n_repeats = self._work, self._export.find_repeats()
         doubt = f"The times {self._times.doubt}" if self._times.doubt else ""
         if doubt and not n_repeats:
             work.warnings.append(f"{doubt}, so they are not stored. Write them as 2024-01-31 to keep them.")
@@ -175,4 +145,4 @@ class Ratings:
             DELETE FROM coded USING repeats
             WHERE coded.user_key = repeats.user_key AND coded.item_key = repeats.item_key;
             INSERT INTO coded FROM winners""")
-        return int(n_repeats)
+        return n_repeats

@@ -34,7 +34,7 @@ def read_grid(work: Workspace, source: Any, options: Options) -> Grid:
         if hasattr(source, "itertuples"):
             return records.from_pandas(work, source, options)
         if hasattr(source, "iter_rows"):
-            return records.from_rows(work, source.iter_rows(), source.columns)
+            return records.from_polars(work, source)
         if isinstance(source, Iterable):
             return records.from_iterable(work, source)
     except (OSError, EOFError, zlib.error) as error:
@@ -100,9 +100,9 @@ def _from_parquet(work: Workspace, file: IO[bytes]) -> Grid:
         shutil.copyfileobj(file, copy)
     table = f"read_parquet({literal(path)})"
     columns = work.run(f"DESCRIBE FROM {table}")
-    # Python would need pytz for zoned times, and would widen 4.1 in single precision to 4.0999999.
-    casts = {"TIMESTAMP WITH TIME ZONE": "::VARCHAR", "FLOAT": "::VARCHAR::DOUBLE"}
-    values = ", ".join(f"#{n}{casts.get(column[1], '')}" for n, column in enumerate(columns, 1))
+    # Python is slow with times, and would widen 4.1 in single precision to 4.0999999.
+    casts = {"TIMESTAMP": "::VARCHAR", "FLOAT": "::VARCHAR::DOUBLE"}
+    values = ", ".join(f"#{n}{casts.get(column[1][:9], '')}" for n, column in enumerate(columns, 1))
 
     def rows() -> Iterator[tuple[Any, ...]]:
         result = work.db.execute(f"SELECT {values} FROM {table}")

@@ -17,7 +17,7 @@ def _scale(options: Options, target: Target) -> tuple[float, float] | None:
 
 
 def define(work: Workspace, options: Options, target: Target, spellings: str) -> None:
-    """From a query of `cell, n`, make the table `ratings`. `key` is NULL where a cell is no valid rating."""
+    """From a query of `cell, n`, make the table `ratings`. `key` numbers the valid ones from 1."""
     low, high = _scale(options, target) or (-rules.MAX_RATING, rules.MAX_RATING)
     missing = ", ".join(literal(rules.clean(text)) for text in ["", *options.missing_texts])
     thousands = f"regexp_full_match(digits, {literal(rules.THOUSANDS)})"
@@ -41,10 +41,12 @@ def define(work: Workspace, options: Options, target: Target, spellings: str) ->
                 OR coalesce(value IN (SELECT try_cast(replace(text, ',', '.') AS DOUBLE) FROM missing), false)
                 AS is_unrated
             FROM parsed)
-        SELECT cell, n, value, is_unrated, text = '' AS is_blank, CASE
-            WHEN NOT is_unrated AND abs(value) <= {rules.MAX_RATING} AND value BETWEEN '{low}' AND '{high}'
-            THEN row_number() OVER ()::INTEGER END AS key
-        FROM judged""")
+        SELECT cell, value, is_unrated, text = '' AS is_blank,
+            CASE WHEN is_valid THEN sum(is_valid::INTEGER) OVER (ROWS UNBOUNDED PRECEDING)::INTEGER END AS key
+        FROM (
+            SELECT *, NOT is_unrated AND abs(value) <= {rules.MAX_RATING} AND value BETWEEN '{low}' AND '{high}'
+                AS is_valid
+            FROM judged)""")
 
 
 def complaint(text: str, value: float | None, options: Options, target: Target, where: str) -> str:

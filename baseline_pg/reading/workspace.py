@@ -2,13 +2,13 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import duckdb
+from numpy.typing import NDArray
 
 from baseline_pg.errors import InputError
 
@@ -33,7 +33,7 @@ def listed(texts: list[str], most: int = 8) -> str:
 class Workspace:
     """Where the steps of one reading keep their files, their tables and their remarks to the user."""
 
-    def __init__(self, folder: Path, stack: ExitStack) -> None:
+    def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.notes: list[str] = []
         self.warnings: list[str] = []
@@ -46,9 +46,6 @@ class Workspace:
                 "autoload_known_extensions": False,
             }
         )
-        stack.callback(self.db.close)
-        self._writer = stack.enter_context(ThreadPoolExecutor(1))
-        stack.callback(self.db.interrupt)
         self._n_files = 0
         self.run("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
         # The planner takes a CSV file for a few rows, and would hash it.
@@ -64,38 +61,27 @@ class Workspace:
         self._n_files += 1
         return self.folder / str(self._n_files)
 
-    def csv(self, queries: Iterable[str]) -> Iterator[bytes]:
-        """Yield the rows of the queries as whole lines of CSV. Each query runs while the one before is taken."""
-        # More threads would spend more in all, and PostgreSQL needs a core to take the rows.
-        self._writer.submit(self.run, "SET threads = 1").result()
-        ahead = None
-        for query in queries:
-            current, ahead = ahead, self._writer.submit(self._export, query)
-            if current:
-                yield from _drain(current.result())
-        if ahead:
-            yield from _drain(ahead.result())
+    def columns(self, query: str) -> list[NDArray[Any]]:
+        """Run a query and return its columns. A NULL is masked."""
+        return list(self.db.execute(query).fetchnumpy().values())
 
-    def _export(self, query: str) -> Path:
+    def csv(self, query: str) -> Iterator[bytes]:
+        """Yield the rows of a query as CSV."""
         path = self.new_file()
         self.run(f"COPY ({query}) TO {literal(path)} (FORMAT csv, HEADER false)")
-        return path
-
-
-def _drain(path: Path) -> Iterator[bytes]:
-    with path.open("rb") as file:
-        while chunk := file.read(_CHUNK_BYTES) + file.readline():
-            yield chunk
-    path.unlink()
+        with path.open("rb") as file:
+            while chunk := file.read(_CHUNK_BYTES):
+                yield chunk
 
 
 @contextmanager
 def workspace() -> Iterator[Workspace]:
     """Open a workspace, and remove it however the reading ends."""
-    with ExitStack() as stack:
-        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="baseline-pg-"))
+    with tempfile.TemporaryDirectory(prefix="baseline-pg-") as folder:
+        work = Workspace(Path(folder))
         try:
-            yield Workspace(Path(folder), stack)
+            with work.db:
+                yield work
         except duckdb.Error as error:
             raise InputError(f"The source cannot be read: {str(error).splitlines()[0]}") from error
         except RuntimeError as error:

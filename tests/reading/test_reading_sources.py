@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 from reading_helpers import FILES, read, refusal, text
 
-from baseline_pg.reading import ratings as reader
+from baseline_pg.reading import export
 
 IDS = ["007", "7", "1e3", "NA", "Çelik", "顾钵", "O'Neil", 'The "Kid"', "a, b", "a;b", "x|y", "two\nlines"]
 IDS += ["Total Recall", "1917", "\\.", "Bo", "bo", "#1", "👩"]
@@ -89,7 +89,7 @@ def test_any_table_in_any_form_reads_back_the_same(seed, form, layout, tmp_path)
 
 
 def test_rows_keep_their_order_and_repeats_are_found_across_batches(monkeypatch):
-    monkeypatch.setattr(reader, "_BATCH_ROWS", 100)
+    monkeypatch.setattr(export, "_BATCH_ROWS", 100)
     rng = random.Random(1)
     rows = [(str(rng.randrange(40)), str(rng.randrange(40)), rng.randint(1, 5)) for _ in range(1000)]
     last = {(user, item): rating for user, item, rating in rows}
