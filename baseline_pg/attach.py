@@ -32,6 +32,13 @@ def attach(
     return advice
 
 
+def attached_table(db: Database) -> str | None:
+    """Return the name of the attached table, if there is one."""
+    query = f"SELECT nullif(source, $1::regclass)::text FROM {db.schema}.model"
+    name: str | None = db.value(query, [db.regclass("ratings")])
+    return name
+
+
 def detach(db: Database) -> bool:
     with db.transaction():
         was_attached: bool = db.value(f"SELECT {db.schema}._begin_detach()")

@@ -6,46 +6,20 @@ changes for the real one, and nothing is left behind however the process ends.
 
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import sqrt
 from statistics import fmean
 
 from baseline_pg import extras, install
 from baseline_pg.database import Database
-from baseline_pg.errors import InputError
 from baseline_pg.progress import Progress
-from baseline_pg.reading.options import Options, Target
-from baseline_pg.reading.ratings import read_ratings
-from baseline_pg.reading.sources import Source
+from baseline_pg.reading.options import Options
 from baseline_pg.rows import Comparison, Evaluation, GroupError, MethodResult
+from baseline_pg.splits import Plan, splits
 
 _MOST_TRAINING_RATINGS_JUDGED = 500_000
 # Users are grouped by their number of training ratings; these are where the groups start.
 _GROUP_STARTS = (0, 1, 3, 10, 30, 100, 300, 1000)
-
-
-@dataclass(frozen=True)
-class Plan:
-    """How to split the ratings, and what to try on them."""
-
-    test: Source | None = None
-    holdout: float | None = None
-    folds: int | None = None
-    latest: float | None = None
-    seed: int = 0
-    k: int = 10
-    user_penalty: float | None = None
-    item_penalty: float | None = None
-    personal: bool = True
-
-    def __post_init__(self) -> None:
-        if sum(way is not None for way in (self.test, self.holdout, self.folds, self.latest)) > 1:
-            raise InputError("Give only one of --test, --holdout, --folds and --latest.")
-        if not all(share is None or 0 < share < 1 for share in (self.holdout, self.latest)):
-            raise InputError("The share to hold out must lie between 0 and 1, such as 0.2.")
-        if self.folds is not None and self.folds < 2:
-            raise InputError("--folds must be at least 2.")
 
 
 def compare(
@@ -60,13 +34,13 @@ def compare(
         if options.scale:
             db.execute(f"SELECT {scratch.schema}.configure($1, $2)", [*map(float, options.scale)])
         db.execute(f"CREATE UNLOGGED TABLE {scratch.schema}.test (LIKE {scratch.schema}.ratings)")
-        trials = [_Trial(scratch, plan, progress) for _ in _splits(db, scratch, plan, options, installed.target)]
+        trials = [_Trial(scratch, plan, progress) for _ in splits(db, scratch, plan, options, installed.target)]
 
     methods = [_average(list(results)) for results in zip(*(trial.results for trial in trials), strict=True)]
     squares: dict[tuple[str, int], list[float]] = defaultdict(lambda: [0, 0])
-    for method, group, n, total in (row for trial in trials for row in trial.squares):
-        squares[method, group][0] += n
-        squares[method, group][1] += total
+    for key, (n, total) in (entry for trial in trials for entry in trial.squares.items()):
+        squares[key][0] += n
+        squares[key][1] += total
     return Comparison(
         methods=methods,
         n_test=sum(trial.n_test for trial in trials),
@@ -76,54 +50,12 @@ def compare(
     )
 
 
-def _splits(db: Database, scratch: Database, plan: Plan, options: Options, target: Target) -> Iterator[None]:
-    """Fill the scratch recommender's `ratings` and `test`, and yield, once for each split."""
-    train, test, pool = (f"{scratch.schema}.{table}" for table in ("ratings", "test", "pool"))
-    # An attached table may hold a pair twice, which must not end up on both sides.
-    rated = f"""
-        SELECT user_id, item_id, avg(rating) AS rating, NULL::timestamptz AS rated_at FROM {db.schema}._source
-        WHERE item_id IS NOT NULL GROUP BY user_id, item_id"""
-    if db.value(f"SELECT {db.schema}._source_table() = $1::regclass", [db.regclass("ratings")]):
-        rated = f"SELECT user_id, item_id, rating, rated_at FROM {db.schema}.ratings WHERE rating IS NOT NULL"
-
-    if plan.test is not None:
-        with read_ratings(plan.test, options, target) as held:
-            db.copy_in(f"{test} ({held.copy_columns})", held.rows(), "binary")
-        db.execute(f"INSERT INTO {train} {rated}")
-        yield
-        return
-
-    order = f"hashtextextended(concat(user_id, '/', item_id, '/split'), {int(plan.seed)}), user_id, item_id"
-    if plan.latest:
-        order = f"rated_at DESC, {order}"
-    db.execute(
-        f"CREATE UNLOGGED TABLE {pool} AS SELECT *, row_number() OVER (ORDER BY {order}) AS place FROM ({rated}) r"
-    )
-    [(n, has_times)] = db.execute(
-        f"SELECT count(*), count(rated_at) = count(*) AND min(rated_at) < max(rated_at) FROM {pool}"
-    )
-    if n < (plan.folds or 2):
-        raise InputError(f"The ratings, {n} in all, are too few to split into {plan.folds or 2} parts.")
-    if plan.latest and not has_times:
-        raise InputError("--latest needs a time on every rating in the ratings table. Use --test or --holdout.")
-
-    n_held = min(max(round(n * (plan.latest or plan.holdout or 0.2)), 1), n - 1)
-    parts = [f"place % {plan.folds} = {fold}" for fold in range(plan.folds)] if plan.folds else [f"place <= {n_held}"]
-    for is_held in parts:
-        db.execute(f"TRUNCATE {train}, {test}")
-        for table, condition in ((train, f"NOT ({is_held})"), (test, is_held)):
-            db.execute(
-                f"INSERT INTO {table} SELECT user_id, item_id, rating FROM {pool} WHERE {condition} ORDER BY 1, 2"
-            )
-        yield
-
-
 class _Trial:
     """Every method, on the split that the scratch recommender holds."""
 
     def __init__(self, db: Database, plan: Plan, progress: Progress) -> None:
         self._db, self._plan, self._progress = db, plan, progress
-        self.squares: list[tuple[str, int, int, float]] = []
+        self.squares: dict[tuple[str, int], tuple[int, float]] = {}
         # Nothing commits here, so nothing else would fold the split, and every query would wade through it.
         db.execute(f"SELECT {db.schema}._settle(narrow => true)")
         db.execute(f"SELECT {db.schema}._drop_links(), {db.schema}.fit('means')")
@@ -137,7 +69,6 @@ class _Trial:
         first, means = self._judge("means")
         self.n_test, self.n_unknown = first.n, first.n_unknown
         mean = f"(SELECT global_mean FROM {db.schema}.global_mean)"
-        self._group_errors("global_mean", mean)
         spread = db.value(f"SELECT sqrt(avg((rating - {mean}) ^ 2)) FROM {db.schema}.ratings")
         progress("Fitting")
         db.execute(f"SELECT {db.schema}.fit('least_squares', $1, $2)", [plan.user_penalty, plan.item_penalty])
@@ -167,18 +98,22 @@ class _Trial:
 
     def _judge(self, method: str) -> tuple[Evaluation, MethodResult]:
         db, found = self._db, self._evaluate(method)
-        self._group_errors(method, "predicted")
+        self._group_errors(method)
         query = f"SELECT sqrt(avg((rating - predicted) ^ 2)) FROM {db.schema}._judged($1)"
         on_train = db.value(query, [db.regclass("train")])
         return found, MethodResult(method, on_train, found.rmse, found.mae, found.ndcg, found.recall, found.coverage)
 
-    def _group_errors(self, method: str, estimate: str) -> None:
-        found = self._db.execute(
-            f"""SELECT width_bucket(n_user_ratings, $2::bigint[]), count(*), sum((rating - {estimate}) ^ 2)
-            FROM {self._db.schema}._judged($1) GROUP BY 1""",
-            [self._db.regclass("test"), list(_GROUP_STARTS)],
+    def _group_errors(self, method: str) -> None:
+        db = self._db
+        found = db.execute(
+            f"""SELECT width_bucket(n_user_ratings, $2::bigint[]), count(*),
+                sum((rating - predicted) ^ 2), sum((rating - global_mean) ^ 2)
+            FROM {db.schema}._judged($1), {db.schema}.global_mean GROUP BY 1""",
+            [db.regclass("test"), list(_GROUP_STARTS)],
         )
-        self.squares += [(method, _GROUP_STARTS[group - 1], n, total) for group, n, total in found]
+        for group, n, ours, of_mean in found:
+            self.squares[method, _GROUP_STARTS[group - 1]] = n, ours
+            self.squares["global_mean", _GROUP_STARTS[group - 1]] = n, of_mean
 
 
 def _average(results: list[MethodResult]) -> MethodResult:

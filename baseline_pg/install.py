@@ -7,6 +7,7 @@ from baseline_pg import script
 from baseline_pg.database import Database
 from baseline_pg.errors import SchemaError
 from baseline_pg.reading.options import Target
+from baseline_pg.words import counted
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,6 @@ def uninstall(db: Database, drop_ratings: bool) -> None:
             return
         db.execute(f"LOCK TABLE {db.schema}.ratings, {db.schema}.items")
         if not drop_ratings and (n_ratings := count_stored(db)[0]):
-            raise SchemaError(
-                f'Schema "{db.schema_name}" holds {n_ratings:,} ratings. Pass drop_ratings=True to drop them.'
-            )
+            stored = counted(n_ratings, "rating")
+            raise SchemaError(f'Schema "{db.schema_name}" holds {stored}. Pass drop_ratings=True to drop them too.')
         db.execute(f"SELECT {db.schema}._uninstall()")

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
 
+from baseline_pg.attach import attached_table
 from baseline_pg.database import Database
 from baseline_pg.errors import Error, InputError
 from baseline_pg.install import Installation
@@ -33,8 +34,8 @@ def load(
 ) -> LoadReport:
     if source is None and (items is None or replace_all):
         raise InputError("Name a file of ratings to load.")
-    if source is not None:
-        _require_own_table(db)
+    if source is not None and (attached := attached_table(db)):
+        raise InputError(f"Ratings are read from the attached table {attached}. Write there, or detach first.")
     target = installed.target
     report = LoadReport(dry_run=dry_run)
 
@@ -63,14 +64,6 @@ def load(
         notes=report.notes + catalogue.notes,
         warnings=report.warnings + catalogue.warnings,
     )
-
-
-def _require_own_table(db: Database) -> None:
-    attached = db.execute(
-        f"SELECT source::text FROM {db.schema}.model WHERE source <> $1::regclass", [db.regclass("ratings")]
-    )
-    if attached:
-        raise InputError(f"Ratings are read from the attached table {attached[0][0]}. Write there, or detach first.")
 
 
 @contextmanager

@@ -194,8 +194,9 @@ class Recommender:
 
     def compare(self, test: Source | None = None, *, progress: Progress = silent, **options: Any) -> rows.Comparison:
         """Compare the methods on held-out ratings, as `baseline-pg evaluate` does and with its options."""
-        from baseline_pg.compare import Plan, compare
+        from baseline_pg.compare import compare
         from baseline_pg.reading.options import Options
+        from baseline_pg.splits import Plan
 
         plan = Plan(test, **{field.name: options.pop(field.name) for field in fields(Plan) if field.name in options})
         return compare(self._database, self._installation(), plan, Options(**options), progress)

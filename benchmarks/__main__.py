@@ -7,15 +7,16 @@ import traceback
 from pathlib import Path
 
 from baseline_pg import Recommender, binaries
-from benchmarks import learning, serving, writing
+from benchmarks import learning, loading, queries, serving, writing
 from benchmarks.harness import Bench
 
 SUITES = {
     "peers": serving.against_peers,
     "scale": serving.hard_cases,
-    "queries": serving.other_queries,
+    "queries": queries.other_queries,
+    "commands": queries.commands,
     "writes": writing.beside_an_application,
-    "load": writing.loading,
+    "load": loading.loading,
     "fit": learning.fitting,
     "personal": learning.personal,
     "accuracy": learning.accuracy,

@@ -37,7 +37,7 @@ SHAPES = {
 
 
 class Data:
-    """Users give a log-normal number of ratings, about 140 on average, to items of Zipf-like popularity.
+    """Users give a log-normal number of ratings, about 130 on average, to items of Zipf-like popularity.
 
     Half of a user's choices come from one of a few tastes, so that there is something for links to learn.
     """
@@ -71,6 +71,9 @@ class Data:
         times = random.integers(1_000_000_000, 1_700_000_000, len(plain))
         frame = pl.DataFrame({"user_id": self.users, "item_id": self.items, "rating": self.ratings, "timestamp": times})
         (frame.sort("timestamp") if shape.in_time_order else frame).write_csv(self.path)
+
+    def some_users(self, n: int, seed: int = 0) -> list[int]:
+        return np.random.default_rng(seed).integers(1, self.last_user, n).tolist()
 
     def rated_by(self, user: int) -> dict[int, float]:
         own = slice(*np.searchsorted(self.users, np.array([user, user + 1], dtype=np.int32)))

@@ -9,15 +9,19 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from baseline_pg import Recommender, binaries
 from baseline_pg.server import PrivateServer
 from benchmarks.data import SHAPES, Data
+
+_T = TypeVar("_T")
+Side = Callable[[int], list[float]]
+"""One side of a comparison: given a seed, it works for about a second, and returns its latencies."""
 
 PEERS = ["lenskit==2025.8.1", "scikit-surprise==1.1.5"]
 COMMAND = str(Path(sys.executable).with_name("baseline-pg"))
@@ -44,7 +48,7 @@ class Cost:
     megabytes: float = 0
 
     def __str__(self) -> str:
-        return f"{self.seconds:.3g} s, {self.megabytes:,.0f} MB"
+        return f"{self.seconds:.3g} s" + f", {self.megabytes:,.0f} MB" * bool(self.megabytes)
 
 
 def report(work: str, ours: object, other: object = "", ratio: float | None = None, target: str = "") -> None:
@@ -59,19 +63,22 @@ def heading(title: str) -> None:
     print(f"\n### {title}\n\n| work | baseline_pg | beside | ratio | target |\n|---|---|---|---|---|", flush=True)
 
 
+def megabytes(pid: int, field: str = "RssAnon") -> float:
+    """Read a process's memory, or 0 once it has ended. RssAnon leaves out the server's shared buffers."""
+    try:
+        return int(Path(f"/proc/{pid}/status").read_text().split(f"{field}:")[1].split()[0]) / 1024
+    except (OSError, IndexError):
+        return 0
+
+
 @contextmanager
 def measured(pid: int, field: str = "RssAnon") -> Iterator[Cost]:
-    """Time a block, and sample a process's memory during it. RssAnon leaves out the server's shared buffers."""
+    """Time a block, and sample a process's memory during it."""
     cost, done = Cost(), threading.Event()
 
     def sample() -> None:
         while not done.wait(0.05):
-            try:
-                status = Path(f"/proc/{pid}/status").read_text()
-            except OSError:
-                return
-            if f"{field}:" in status:
-                cost.megabytes = max(cost.megabytes, int(status.split(f"{field}:")[1].split()[0]) / 1024)
+            cost.megabytes = max(cost.megabytes, megabytes(pid, field))
 
     threading.Thread(target=sample).start()
     started = time.perf_counter()
@@ -91,13 +98,22 @@ def run(*words: object, output: Any = subprocess.DEVNULL) -> Cost:
     return cost
 
 
-def each(call: Callable[[Any], object], arguments: Iterable[Any]) -> Timing:
-    def timed(argument: Any) -> float:
-        started = time.perf_counter()
-        call(argument)
-        return (time.perf_counter() - started) * 1000
+def timed(call: Callable[[], _T]) -> tuple[float, _T]:
+    """Return a call's seconds and its result."""
+    started = time.perf_counter()
+    result = call()
+    return time.perf_counter() - started, result
 
-    return Timing.of(map(timed, arguments))
+
+def each(call: Callable[[Any], object], arguments: Iterable[Any]) -> list[float]:
+    """Return the milliseconds of each call."""
+    return [timed(partial(call, argument))[0] * 1000 for argument in arguments]
+
+
+def in_turns(*sides: Side, rounds: int = 5) -> list[Timing]:
+    """Time each side in every round, so that the machine's drift favours none."""
+    latencies = [[side(n) for side in sides] for n in range(rounds)]
+    return [Timing.of(np.concatenate(side)) for side in zip(*latencies, strict=True)]
 
 
 class Bench:
@@ -109,6 +125,7 @@ class Bench:
         self.server = PrivateServer(folder / "server", settings={"shared_buffers": "2GB", "max_wal_size": "8GB"})
         self.dsn = self.server.start()
         self.data = cache(lambda name: Data(SHAPES[name], folder))
+        self.load_costs: dict[str, Cost] = {}
         self._loaded: dict[str, Recommender] = {}
 
     def empty(self, schema: str, id_type: str = "text") -> Recommender:
@@ -125,18 +142,24 @@ class Bench:
         if name not in self._loaded:
             data, schema = self.data(name), self.schema(name)
             rec = self._loaded[name] = self.empty(schema, data.shape.id_type)
-            rec.load(data.path)
+            self.load_costs[name] = self.command(schema, "load", data.path)
             rec.connection.execute(f"""
                 INSERT INTO {schema}.items
                 SELECT i, 'Title ' || i, jsonb_build_object('tags', ARRAY[CASE i % 1000 WHEN 0 THEN 'rare' END, 'all'])
                 FROM generate_series(0, {data.shape.n_items - 1}) AS i""")
-            self.settle(rec)
+            self.settle()
+        # The peers hold their data in memory, and so does a server in use. This reads the ratings' index.
+        self.psql("SET enable_seqscan = off", f"SELECT count(rating) FROM {self.schema(name)}.ratings")
         return self._loaded[name]
 
-    def settle(self, rec: Recommender) -> None:
+    def psql(self, *commands: str) -> float:
+        """Run commands in one session, and return its seconds."""
+        options = (f"--command={command}" for command in commands)
+        return run(self.programs / "psql", "-X", "--set=ON_ERROR_STOP=1", self.dsn, *options).seconds
+
+    def settle(self) -> None:
         """Do now what the server would otherwise do in the midst of a measurement."""
-        rec.connection.execute("VACUUM ANALYZE")
-        rec.connection.execute("CHECKPOINT")
+        self.psql("VACUUM ANALYZE", "CHECKPOINT")
 
     def pgbench(self, script: str, *options: object, seconds: int = 1) -> list[float]:
         """Return the latency of each transaction, with prepared statements."""
@@ -150,21 +173,46 @@ class Bench:
             log.unlink()
         return latencies
 
-    def queries(self, name: str, *queries: str) -> list[Timing]:
-        """Time queries of a random user :u and item :i. They take turns, so that drift favours none."""
+    def query(self, name: str, query: str) -> Side:
+        """Time a query of a random user :u and item :i."""
         data = self.data(name)
         drawn = f"\\set u random(1, {data.last_user})\n\\set i random(0, {data.shape.n_items - 1})\n"
-        rounds = [[self.pgbench(drawn + query) for query in queries] for _ in range(3)]
-        return [Timing.of(np.concatenate(latencies)) for latencies in zip(*rounds, strict=True)]
+        return lambda seed: self.pgbench(drawn + query, f"--random-seed={seed}")
 
-    def peer(self, task: str, *arguments: object) -> tuple[dict[str, Any], Cost]:
-        """Run a task of peers.py, in an environment of its own."""
-        python = os.environ.get("BASELINE_PG_PEERS_PYTHON") or str(Path(sys.prefix, "peers", "bin", "python"))
-        if not Path(python).exists():
-            print(f"Installing {' and '.join(PEERS)} for the comparison", file=sys.stderr)
+    def queries(self, name: str, *queries: str) -> list[Timing]:
+        return in_turns(*(self.query(name, query) for query in queries), rounds=3)
+
+    def command(self, schema: str, *words: object, output: Any = subprocess.DEVNULL) -> Cost:
+        return run(COMMAND, *words, "--dsn", self.dsn, "--schema", schema, output=output)
+
+    @cached_property
+    def _peers(self) -> list[str]:
+        """The command that runs peers.py, in an environment of its own."""
+        python = os.environ.get("BASELINE_PG_PEERS_PYTHON")
+        if not python:
+            python = str(Path(sys.prefix, "peers", "bin", "python"))
+            print(f"Installing {' and '.join(PEERS)} for the comparison, unless they are there", file=sys.stderr)
             run(sys.executable, "-m", "venv", Path(python).parent.parent)
             run(python, "-m", "pip", "install", *PEERS)
+        return [python, str(Path(__file__).with_name("peers.py"))]
+
+    def peer(self, task: str, *arguments: object) -> tuple[dict[str, Any], Cost]:
+        """Run a task of peers.py."""
         with (self.folder / "peer.json").open("w+") as answer:
-            cost = run(python, Path(__file__).with_name("peers.py"), task, *arguments, output=answer)
+            cost = run(*self._peers, task, *arguments, output=answer)
             answer.seek(0)
             return json.loads(answer.readlines()[-1]), cost
+
+    @contextmanager
+    def peer_lists(self, name: str, model: str, n: int) -> Iterator[tuple[Side, float]]:
+        """Train a peer. Yield a side that times n of its lists, and the megabytes that it holds while it serves."""
+        data = self.data(name)
+        words = [*self._peers, "list_times", data.path, model]
+        with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
+
+            def side(seed: int) -> list[float]:
+                print(data.some_users(n, seed), file=peer.stdin, flush=True)
+                return json.loads(peer.stdout.readline())
+
+            side(99)
+            yield side, megabytes(peer.pid)

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.data import HEAVY_USER
-from benchmarks.harness import COMMAND, Bench, Cost, Timing, each, heading, measured, report, run
-from benchmarks.serving import top_10, users_of
+from benchmarks.harness import Bench, Cost, heading, in_turns, measured, report
+from benchmarks.queries import everyones_lists
+from benchmarks.serving import lists_in_python, top_10
 from tests.numpy_reference import Links, least_squares
 
 
@@ -39,6 +40,8 @@ def fitting(bench: Bench) -> None:
         report(f"{name}, its memory", "", "", ours.megabytes / peer.megabytes, "≤ 0.25" * is_judged)
         [after] = bench.queries(name, top_10(bench, name))
         report(f"{name}, top 10 after", after, f"before: {before}", after.median / before.median, "≤ 2")
+        if name == "1M":
+            everyones_lists(bench, name, "1M, `recommend_all` after", after)
         report(f"{name}, `fit()` choosing its penalties", f"{rec.fit().seconds:.3g} s")
         rec.fit("means")
 
@@ -47,22 +50,23 @@ def personal(bench: Bench) -> None:
     heading("Personal lists")
     for name in ("1M", "10M", "500,000 items"):
         rec, data, schema = bench.loaded(name), bench.data(name), bench.schema(name)
-        cost = run(COMMAND, "personalize", "--dsn", bench.dsn, "--schema", schema)
+        cost = bench.command(schema, "personalize")
         is_met = cost.megabytes <= 2048 and (name != "10M" or cost.seconds <= 120)
         target = {"1M": "", "10M": "120 s, 2 GB", "500,000 items": "2 GB"}[name] + " **missed**" * (not is_met)
         report(f"{name}, `personalize`", cost, target=target)
-        bench.settle(rec)
+        bench.settle()
         links, typed = Links(rec.connection, schema), str if data.shape.id_type == "text" else int
-        for user in [HEAVY_USER, *users_of(data, 5)]:
+        for user in [HEAVY_USER, *data.some_users(5)]:
             expected = links.list({typed(item): rating for item, rating in data.rated_by(user).items()})[:10]
             assert [row.item_id for row in rec.recommend(user) if row.because is not None] == [e[0] for e in expected]
 
         ours, heavy = bench.queries(name, top_10(bench, name), top_10(bench, name).replace(":u", str(HEAVY_USER)))
         if name == "1M":
-            peer = Timing.of(bench.peer("lenskit_time", data.path, "knn", data.last_user)[0]["milliseconds"])
+            with bench.peer_lists(name, "knn", 500) as (knn, _):
+                ours, python, peer = in_turns(bench.query(name, top_10(bench, name)), lists_in_python(rec, data), knn)
             report("1M, top 10, SQL", ours, f"LensKit ItemKNN: {peer}", peer.median / ours.median, "≥ 2")
-            python = each(rec.recommend, users_of(data, 2000))
             report("1M, top 10, Python", python, f"LensKit ItemKNN: {peer}", peer.median / python.median)
+            everyones_lists(bench, name, "1M, `recommend_all`", ours)
         else:
             report(f"{name}, top 10, SQL", ours)
         report(f"{name}, a user with 5,000 ratings", heavy, target="10 ms" + " **missed**" * (heavy.median > 10))

@@ -1,8 +1,10 @@
-"""The peers' side of each comparison. Run as a script, in their own environment; prints JSON."""
+"""The peers' side of each comparison. Run as a script, in their own environment. Each answer is a line of JSON."""
 
+import heapq
 import json
 import sys
 import time
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -47,14 +49,29 @@ def _lenskit(path: str, model: str, ids: type = int) -> Any:
     return lambda user: recommend(pipeline, user, 10)
 
 
-def lenskit_time(path: str, model: str, last_user: str) -> dict[str, Any]:
-    top, milliseconds = _lenskit(path, model), []
-    for user in np.random.default_rng(0).integers(1, int(last_user), 2000).tolist():
-        started = time.perf_counter()
-        listed = top(user)
-        milliseconds.append((time.perf_counter() - started) * 1000)
-        assert len(listed) == 10
-    return {"milliseconds": milliseconds}
+def _surprise(path: str) -> Callable[[int], Any]:
+    model = _surprise_fit(path)()
+    train = model.trainset
+
+    def top(user: int) -> list[int]:
+        inner = train.to_inner_uid(str(user))
+        rated = {item for item, _ in train.ur[inner]}
+        return heapq.nlargest(10, (i for i in train.all_items() if i not in rated), lambda i: model.estimate(inner, i))
+
+    return top
+
+
+def list_times(path: str, model: str) -> Iterator[list[float]]:
+    """Answer each line of users with the milliseconds that their lists took."""
+    top = _surprise(path) if model == "surprise" else _lenskit(path, model)
+    for line in sys.stdin:
+        milliseconds = []
+        for user in json.loads(line):
+            started = time.perf_counter()
+            listed = top(user)
+            milliseconds.append((time.perf_counter() - started) * 1000)
+            assert len(listed) == 10
+        yield milliseconds
 
 
 def lenskit_lists(train: str, model: str, test: str) -> dict[str, Any]:
@@ -64,4 +81,6 @@ def lenskit_lists(train: str, model: str, test: str) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))
+    result = globals()[sys.argv[1]](*sys.argv[2:])
+    for answer in result if isinstance(result, Iterator) else [result]:
+        print(json.dumps(answer), flush=True)

@@ -1,13 +1,10 @@
-"""Lists and estimates: from SQL, Python and the command line."""
-
-import sys
-import time
+"""A top 10: beside the peers, at scale, and with filters."""
 
 import numpy as np
 
 from baseline_pg import Recommender
 from benchmarks.data import HEAVY_USER, Data
-from benchmarks.harness import COMMAND, Bench, Timing, each, heading, report, run
+from benchmarks.harness import Bench, Side, Timing, each, heading, in_turns, measured, megabytes, report
 
 _OWN_VIEWS = """
     CREATE {kind} {name}.overall AS
@@ -37,12 +34,12 @@ def top_10(bench: Bench, name: str, more: str = "") -> str:
     return f"SELECT * FROM {bench.schema(name)}.recommend(:u{more})"
 
 
-def users_of(data: Data, n: int) -> list[int]:
-    return np.random.default_rng(1).integers(1, data.last_user, n).tolist()
+def lists_in_python(rec: Recommender, data: Data) -> Side:
+    return lambda seed: each(rec.recommend, data.some_users(1500, seed))
 
 
 def check_lists(rec: Recommender, data: Data, allowed: np.ndarray | None = None, **filters: object) -> None:
-    for user in [HEAVY_USER, *users_of(data, 5)]:
+    for user in [HEAVY_USER, *data.some_users(20)]:
         found = rec.recommend(user, **filters)  # type: ignore[arg-type]
         assert [int(row.item_id) for row in found] == data.top(user, allowed)
         assert np.allclose([row.predicted_rating for row in found], [data.predict(user, int(r.item_id)) for r in found])
@@ -61,32 +58,37 @@ def against_peers(bench: Bench) -> None:
         theirs = rec.connection.execute(_OWN_LIST.format(name="stale", schema=schema, user="'1'")).fetchall()
         assert [int(row[2]) for row in theirs] == data.top(1)
 
-        lenskit, cost = bench.peer("lenskit_time", data.path, "bias", data.last_user)
-        peer = Timing.of(lenskit["milliseconds"])
-        ours, stale = bench.queries(name, top_10(bench, name), _OWN_LIST.format(name="stale", schema=schema, user=":u"))
-        python = each(rec.recommend, users_of(data, 5000))
-        live = each(rec.connection.execute, [_OWN_LIST.format(name="live", schema=schema, user="'1'")] * 3)
+        with bench.peer_lists(name, "bias", 600) as (lenskit, peer_memory):
+            ours, stale, python, peer = in_turns(
+                bench.query(name, top_10(bench, name)),
+                bench.query(name, _OWN_LIST.format(name="stale", schema=schema, user=":u")),
+                lists_in_python(rec, data),
+                lenskit,
+                rounds=8,
+            )
+        live = Timing.of(each(rec.connection.execute, [_OWN_LIST.format(name="live", schema=schema, user="'1'")] * 3))
         rec.connection.execute("DROP SCHEMA live, stale CASCADE")
 
-        is_large = name == "10M"
+        is_large, beside = name == "10M", f"LensKit BiasScorer: {peer}"
         report(f"{name}, SQL", ours, f"hand-written views: {live}", live.median / ours.median, "≥ 2")
         report(f"{name}, SQL", ours, f"stale materialised views: {stale}", ours.median / stale.median, "≤ 4")
-        beside = f"LensKit BiasScorer: {peer}"
-        report(
-            f"{name}, SQL",
-            ours,
-            f"{beside}, {cost.megabytes:,.0f} MB",
-            peer.median / ours.median,
-            f"≥ {4 if is_large else 2}",
-        )
+        report(f"{name}, SQL", ours, beside, peer.median / ours.median, f"≥ {4 if is_large else 2}")
         report(f"{name}, Python", python, beside, peer.median / python.median, f"≥ {3 if is_large else 2}")
+        if not is_large:
+            with bench.peer_lists(name, "surprise", 100) as (surprise, _):
+                python, peer = in_turns(lists_in_python(rec, data), surprise, rounds=3)
+            report(f"{name}, Python", python, f"Surprise BaselineOnly: {peer}", peer.median / python.median, "≥ 2")
+        with Recommender.connect(bench.dsn, schema) as fresh:
+            each(fresh.recommend, data.some_users(100))
+            memory = f"{megabytes(fresh.connection.info.backend_pid):.0f} MB a connection"
+        [(size,)] = rec.connection.execute(f"SELECT pg_indexes_size('{schema}.ratings') / 2 ^ 20")
+        report(f"{name}, memory", f"{memory}, {size:,.0f} MB of index", f"LensKit: {peer_memory:,.0f} MB a process")
 
 
 def at_scale(bench: Bench, small: str, large: str) -> None:
     for name in (small, large):
         check_lists(bench.loaded(name), bench.data(name))
-    rounds = [[bench.queries(name, top_10(bench, name))[0] for name in (small, large)] for _ in range(2)]
-    few, many = (min(timings, key=lambda timing: timing.median) for timings in zip(*rounds, strict=True))
+    few, many = in_turns(*(bench.query(name, top_10(bench, name)) for name in (small, large)))
     report(f"top 10, {large}", many, f"{small}: {few}", many.median / few.median, "≤ 1.5")
 
 
@@ -116,66 +118,14 @@ def hard_cases(bench: Bench) -> None:
     report("a user with 5,000 ratings", heavy, f"any user: {plain}", heavy.median / plain.median)
 
 
-def other_queries(bench: Bench) -> None:
-    heading("Other queries, at 10M")
-    rec, data, schema = bench.loaded("10M"), bench.data("10M"), bench.schema("10M")
-    singles = {
-        "`predict`": f"SELECT {schema}.predict(:u, :i)",
-        "one row of `user_bias`": f"SELECT * FROM {schema}.user_bias WHERE user_id = :u",
-        "one row of `item_bias`": f"SELECT * FROM {schema}.item_bias WHERE item_id = :i",
-    }
-    assert np.isclose(rec.predict(1, 2), data.predict(1, 2))
-    assert np.isclose(rec.user_bias(1)[0].user_mean + rec.item_bias(2)[0].item_bias, data.predict(1, 2))
-    top, *timings = bench.queries("10M", top_10(bench, "10M"), *singles.values())
-    for work, timing in zip(singles, timings, strict=True):
-        report(f"{work}, SQL", timing, f"top 10: {top}", timing.median / top.median, "≤ 1")
-    users = users_of(data, 3000)
-    top_python, predict_python = each(rec.recommend, users), each(lambda user: rec.predict(user, user % 999), users)
-    report(
-        "`predict`, Python", predict_python, f"top 10: {top_python}", predict_python.median / top_python.median, "≤ 1"
-    )
-
-    def per_row(work: str, seconds: float, n: int, single: Timing, memory: str = "") -> None:
-        taken = seconds / n * 1000
-        report(work, f"{taken:.2g} ms each{memory}", f"single calls: {single}", single.median / taken, "≥ 3")
-
-    def seconds_of(query: str) -> float:
-        return each(rec.connection.execute, [query]).median / 1000
-
-    n_users = data.last_user + 1
-    per_row("`recommend_all`, SQL", seconds_of(f"SELECT count(*) FROM {schema}.recommend_all()"), n_users, top)
-    started = time.perf_counter()
-    assert [int(row.item_id) for row in rec.recommend_all() if row.user_id == "1"] == data.top(1)
-    per_row("`recommend_all`, Python", time.perf_counter() - started, n_users, top_python)
-    everyone = run(COMMAND, "recommend", "--format", "csv", "--dsn", bench.dsn, "--schema", schema)
-    report(f"`baseline-pg recommend` for all {n_users:,} users, as CSV", everyone)
-
-    rec.connection.execute(f"""CREATE TEMP TABLE pairs AS
-        SELECT (n::bigint * 7919 % {data.last_user})::text AS u, (n % 11000)::text AS i
-        FROM generate_series(1, 1000000) AS n""")
-    arrays = f"{schema}.predict_many(ARRAY(SELECT u FROM pairs), ARRAY(SELECT i FROM pairs))"
-    per_row("a million pairs, `predict_many`, SQL", seconds_of(f"SELECT count(*) FROM {arrays}"), 1_000_000, timings[0])
-    by_row = f"SELECT sum({schema}.predict(u, i)) FROM (SELECT * FROM pairs LIMIT 30000) AS some_pairs"
-    per_row("pairs, `predict` on each row, SQL", seconds_of(by_row), 30_000, timings[0])
-    pairs = np.random.default_rng(2).integers(1, [data.last_user, 11_000], (1_000_000, 2)).T.tolist()
-    started = time.perf_counter()
-    *_, last = (row.predicted_rating for row in rec.predict_many(*pairs))
-    per_row("a million pairs, `predict_many`, Python", time.perf_counter() - started, 1_000_000, predict_python)
-    assert np.isclose(last, data.predict(pairs[0][-1], pairs[1][-1]))
-
-    commands = [
-        (COMMAND, "recommend", 1, "--dsn", bench.dsn, "--schema", schema),
-        (sys.executable, "-c", "import psycopg"),
-    ]
-    rounds = [[run(*words).seconds * 1000 for words in commands] for _ in range(20)]
-    ours, bare = map(Timing.of, zip(*rounds, strict=True))
-    report("`baseline-pg recommend USER`", ours, f"`import psycopg`: {bare}", ours.median / bare.median, "≤ 2")
-
-
 def huge(bench: Bench) -> None:
     heading("100M ratings")
-    bench.data("100M")
-    started = time.perf_counter()
-    bench.loaded("100M")
-    report("load, vacuum and checkpoint", f"{time.perf_counter() - started:.0f} s")
+    rec, data, schema = bench.loaded("100M"), bench.data("100M"), bench.schema("100M")
+    report("file to ready", bench.load_costs["100M"])
     at_scale(bench, "1M", "100M")
+    assert np.isclose(rec.predict(1, 2), data.predict(1, 2))
+    report("`predict`, SQL", *bench.queries("100M", f"SELECT {schema}.predict(:u, :i)"))
+    report("`baseline-pg verify`", bench.command(schema, "verify"))
+    with measured(rec.connection.info.backend_pid) as cost:
+        assert rec.fit(user_penalty=15, item_penalty=10).converged
+    report("`fit(15, 10)`", cost)

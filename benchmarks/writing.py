@@ -1,12 +1,9 @@
-"""What the triggers cost an application, and what loading costs."""
-
-from dataclasses import replace
+"""What the triggers cost an application, and what its writes cost a list."""
 
 import numpy as np
 
 from baseline_pg import Recommender
-from benchmarks.data import SHAPES, Data
-from benchmarks.harness import COMMAND, Bench, each, heading, report, run
+from benchmarks.harness import Bench, each, heading, report
 from benchmarks.serving import top_10
 
 _INSERT = """
@@ -16,7 +13,7 @@ _INSERT = """
 INSERT INTO {table} VALUES (:u, :i, :r) ON CONFLICT DO NOTHING;
 """
 _PAIR = f"BEGIN;{_INSERT}\\sleep 5 ms{_INSERT}COMMIT;"
-_TABLE = """CREATE TABLE {0} (
+TABLE = """CREATE TABLE {0} (
     user_id {1}, item_id {1}, rating float8, at bigint, PRIMARY KEY (user_id, item_id) INCLUDE (rating))"""
 
 
@@ -25,14 +22,14 @@ def _twins(bench: Bench, partitioned: bool) -> Recommender:
     rec = bench.empty("shop", "bigint")
     for table in ("plain", "watched"):
         rec.connection.execute(f"DROP TABLE IF EXISTS {table}")
-        rec.connection.execute(_TABLE.format(table, "bigint") + " PARTITION BY HASH (user_id)" * partitioned)
+        rec.connection.execute(TABLE.format(table, "bigint") + " PARTITION BY HASH (user_id)" * partitioned)
         for n in range(4 * partitioned):
             rec.connection.execute(
                 f"CREATE TABLE {table}_{n} PARTITION OF {table} FOR VALUES WITH (MODULUS 4, REMAINDER {n})"
             )
-        run(bench.programs / "psql", "-Xc", f"\\copy {table} FROM '{bench.data('1M').path}' CSV HEADER", bench.dsn)
+        bench.psql(f"\\copy {table} FROM '{bench.data('1M').path}' CSV HEADER")
     rec.attach("watched", "user_id", "item_id", "rating")
-    bench.settle(rec)
+    bench.settle()
     return rec
 
 
@@ -60,7 +57,7 @@ def beside_an_application(bench: Bench) -> None:
         }
         for work, statement in statements.items():
             few, many, plain = (
-                each(rec.connection.execute, [statement.format(table=table, n=n)]).median / n * 1000
+                each(rec.connection.execute, [statement.format(table=table, n=n)])[0] / n * 1000
                 for table, n in (("watched", 20_000), ("watched", 200_000), ("plain", 200_000))
             )
             ours = f"{many:.1f} µs a row (unattached: {plain:.1f})"
@@ -81,55 +78,16 @@ def after_a_burst(bench: Bench) -> None:
         [after] = bench.queries(name, top_10(bench, name))
         report(f"{name}, after {n:,} inserts", after, f"quiet: {quiet}", after.median / quiet.median, "≤ 2")
 
-        with Recommender.connect(bench.dsn) as other, other.connection.transaction():
-            other.connection.execute("SELECT pg_current_xact_id()")
-            n = len(bench.pgbench(_INSERT.format(table=table), "-c2", "-t", 5000))
-            [during] = bench.queries(name, top_10(bench, name))
-        report(
-            f"{name}, {n:,} inserts into an open transaction's life",
-            during,
-            f"quiet: {quiet}",
-            during.median / quiet.median,
-        )
+        for kind, query in {"reads": "SELECT 1", "writes": "SELECT pg_current_xact_id()"}.items():
+            with Recommender.connect(bench.dsn) as other, other.connection.transaction():
+                other.connection.execute(f"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; {query}")
+                n = len(bench.pgbench(_INSERT.format(table=table), "-c2", "-t", 5000))
+                [during] = bench.queries(name, top_10(bench, name))
+            work = f"{name}, {n:,} inserts into the life of a transaction that {kind}"
+            report(work, during, f"quiet: {quiet}", during.median / quiet.median)
 
         assert rec.verify() == []
         rec.connection.execute(f"DELETE FROM {table} WHERE user_id::bigint >= 1000000")
         rec.connection.execute("ALTER SYSTEM RESET autovacuum")
         rec.connection.execute("SELECT pg_reload_conf()")
-        bench.settle(rec)
-
-
-def loading(bench: Bench) -> None:
-    heading("Loading")
-    for name in ("100k", "1M", "10M", "10M by time"):
-        data, rec = bench.data(name), bench.empty("loading")
-        psql, load = (
-            (bench.programs / "psql", "-X", bench.dsn),
-            (COMMAND, "load", "--dsn", bench.dsn, "--schema", "loading"),
-        )
-        rec.connection.execute("DROP TABLE IF EXISTS plain;" + _TABLE.format("plain", "text"))
-        bench.settle(rec)
-        copy = run(*psql, "-c", f"\\copy plain FROM '{data.path}' CSV HEADER").seconds
-        bench.settle(rec)
-        ours = run(*load, data.path)
-        assert [int(row.item_id) for row in rec.recommend(1)] == data.top(1)
-        report(f"{name}, file to ready", ours, f"`\\copy`: {copy:.3g} s", copy / ours.seconds, "≥ 2" * ("10M" in name))
-
-        if name == "10M":
-            # A tenth of these users are known, so some ratings are updates.
-            more = Data(replace(SHAPES[name], n_ratings=1_000_000), bench.folder, 1, data.last_user - 700)
-            bench.settle(rec)
-            steps = [
-                "CREATE TEMP TABLE stage (LIKE plain)",
-                f"\\copy stage FROM '{more.path}' CSV HEADER",
-                """INSERT INTO plain SELECT * FROM stage
-                ON CONFLICT (user_id, item_id) DO UPDATE SET rating = excluded.rating, at = excluded.at""",
-            ]
-            upsert = run(*psql, *(f"--command={step}" for step in steps)).seconds
-            bench.settle(rec)
-            ours = run(*load, more.path)
-            assert rec.connection.execute("SELECT count(*) FROM plain").fetchone() == (rec.global_mean().n_ratings,)
-            report(
-                "a further 1M into those", ours, f"upsert, no triggers: {upsert:.3g} s", ours.seconds / upsert, "≤ 1.33"
-            )
-        rec.uninstall(drop_ratings=True)
+        bench.settle()

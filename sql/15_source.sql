@@ -13,24 +13,6 @@
 --   _rating_in(row)      _rating_of, with the columns taken from a row by name
 --   _unrenamed()         the source, as long as those names hold
 
-CREATE OR REPLACE FUNCTION @extschema@._own(relation name)
-RETURNS regclass
-LANGUAGE sql STABLE PARALLEL SAFE
-RETURN to_regclass(format('%I.%I', @schema_name@, relation));
-
-COMMENT ON FUNCTION @extschema@._own IS 'Finds a table or view in this schema.';
-
-CREATE OR REPLACE FUNCTION @extschema@._citus_propagation(wanted text)
-RETURNS text
-LANGUAGE sql
-RETURN (
-    SELECT previous FROM current_setting('citus.enable_ddl_propagation', TRUE) AS previous
-    WHERE CASE WHEN previous IS NOT NULL THEN set_config('citus.enable_ddl_propagation', wanted, TRUE) <> '' END
-);
-
-COMMENT ON FUNCTION @extschema@._citus_propagation IS
-'Sets whether Citus copies new objects to its workers, where ours have no place, and returns what was set before.';
-
 CREATE OR REPLACE FUNCTION @extschema@._rating_call()
 RETURNS text
 LANGUAGE sql STABLE

@@ -1,17 +1,5 @@
 -- What is known now: the stored totals, plus the changes that wait to be folded into them.
 
-CREATE OR REPLACE FUNCTION @extschema@._seed()
-RETURNS void
-LANGUAGE sql
-SET search_path = pg_catalog, pg_temp
-AS $$
-    INSERT INTO @extschema@._control SELECT 1 WHERE NOT EXISTS (SELECT FROM @extschema@._control);
-$$;
-
-COMMENT ON FUNCTION @extschema@._seed IS 'Adds the control row, which a restore of the schema alone leaves out.';
-
-DO $$ BEGIN PERFORM @extschema@._seed(); END $$;
-
 CREATE OR REPLACE FUNCTION @extschema@._no_answer(is_uncounted boolean)
 RETURNS double precision
 LANGUAGE plpgsql STABLE PARALLEL SAFE
@@ -33,14 +21,14 @@ $$;
 COMMENT ON FUNCTION @extschema@._no_answer IS
 'Stands in for the mean, which every answer uses, when that would be wrong.';
 
-CREATE OR REPLACE VIEW @extschema@._settings AS
-SELECT  -- noqa: AM04
+CREATE OR REPLACE VIEW @extschema@._settings AS  -- noqa: disable=AM04,ST11
+SELECT
     -- Below this lie only folded changes, which an old snapshot may keep from being vacuumed.
     -- On another server, as after a restore, the ids of transactions mean something else.
     CASE WHEN control.server_start = pg_postmaster_start_time() THEN control.folded_below ELSE '0' END AS pending_from,
     control.*
 FROM (SELECT) AS one_row
-LEFT JOIN @extschema@._control AS control ON control.id = 1;
+LEFT JOIN @extschema@._control AS control ON control.id = 1;  -- noqa: enable=all
 
 COMMENT ON VIEW @extschema@._settings IS 'Always one row: that of _control, and where a scan of _pending starts.';
 
@@ -74,16 +62,17 @@ SELECT
     control.liked_from,
     overall.has_pending
 FROM @extschema@._settings AS control
-CROSS JOIN LATERAL (
-    SELECT
-        coalesce(control.n, 0) + coalesce(sum(pending.n)::bigint, 0) AS n,
-        coalesce(control.total, 0) + coalesce(sum(pending.total), 0) AS total,
-        least(control.low, min(pending.low)) AS low,
-        greatest(control.high, max(pending.high)) AS high,
-        sum(pending.n) IS NOT NULL AS has_pending
-    FROM @extschema@._pending AS pending
-    WHERE pending.writer >= control.pending_from
-) AS overall
+CROSS JOIN
+    LATERAL (
+        SELECT
+            coalesce(control.n, 0) + coalesce(sum(pending.n)::bigint, 0) AS n,
+            coalesce(control.total, 0) + coalesce(sum(pending.total), 0) AS total,
+            least(control.low, min(pending.low)) AS low,
+            greatest(control.high, max(pending.high)) AS high,
+            sum(pending.n) IS NOT NULL AS has_pending
+        FROM @extschema@._pending AS pending
+        WHERE pending.writer >= control.pending_from
+    ) AS overall
 CROSS JOIN LATERAL (SELECT overall.n >= 1000 AS large) AS size;
 
 COMMENT ON VIEW @extschema@._state IS 'One row: the global mean and the settings in force.';
@@ -150,18 +139,3 @@ FROM (
 WHERE item.changed OR item.item_id NOT IN (SELECT change.item_id FROM @extschema@._changes AS change);
 
 COMMENT ON VIEW @extschema@._item_stats IS 'The current figures of each item. Some may have no ratings left.';
-
-CREATE OR REPLACE FUNCTION @extschema@._about()
-RETURNS jsonb
-LANGUAGE sql STABLE SECURITY DEFINER
-SET search_path = pg_catalog, pg_temp
-AS $$
-    SELECT jsonb_build_object(
-        'version', '@version@', 'user_id_type', '@user_id@', 'item_id_type', '@item_id@',
-        'has_source', @extschema@._own('_native') IS NOT NULL,
-        'scale_min', (SELECT scale_min FROM @extschema@._control),
-        'scale_max', (SELECT scale_max FROM @extschema@._control)
-    );
-$$;
-
-COMMENT ON FUNCTION @extschema@._about IS 'What a client needs to know first. Every version keeps these keys.';

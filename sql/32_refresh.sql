@@ -105,25 +105,6 @@ $$;
 COMMENT ON FUNCTION @extschema@._settle IS
 'Folds and reorders now and, if asked, narrows the range to the ratings left.';
 
-CREATE OR REPLACE FUNCTION @extschema@._take_turn(action text)
-RETURNS void
-LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    -- With an older snapshot it would not see the work of the one before it, and would do that again.
-    IF current_setting('transaction_isolation') <> 'read committed' THEN
-        RAISE EXCEPTION '% needs a READ COMMITTED transaction', action
-            USING ERRCODE = 'invalid_transaction_state',
-                  HINT = 'Run it after BEGIN ISOLATION LEVEL READ COMMITTED.';
-    END IF;
-    PERFORM pg_advisory_xact_lock(hashtextextended('baseline_pg maintenance ' || @schema_name@, 0));
-    PERFORM @extschema@._seed();
-END
-$$;
-
-COMMENT ON FUNCTION @extschema@._take_turn IS 'Waits until no other refresh, fit or change of source is under way.';
-
 CREATE OR REPLACE FUNCTION @extschema@.refresh()
 RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER

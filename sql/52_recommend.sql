@@ -130,7 +130,7 @@ BEGIN
     SELECT array_agg(key::@item_id@) AS rated, array_agg(rating) AS ratings, sum(rating) AS total INTO own
     FROM jsonb_each_text(recommend_for.ratings), CAST(value AS double precision) AS rating
     WHERE value IS NOT NULL;
-    who := @extschema@._user_of(state, NULL, own.rated, own.ratings, own.total);
+    who := @extschema@._user_of(state, NULL, own.rated, own.ratings, own.total, NULL);
     RETURN QUERY SELECT * FROM @extschema@._list(state, who, n, among, excluding, matching);
 END
 $$;

@@ -30,6 +30,7 @@ DECLARE
     -- Without links all users share one order. This is its head, long enough for every user so far.
     depth bigint := wanted;
     head @extschema@._listed[] := @extschema@._head(state, wanted, among, excluding, matching);
+    biases jsonb := @extschema@._bias_map(state, state.n);
     own record;
     who @extschema@._user;
 BEGIN
@@ -38,7 +39,7 @@ BEGIN
          FROM @extschema@._native AS source WHERE user_id IS NOT NULL
          GROUP BY source.user_id ORDER BY source.user_id'
     LOOP
-        who := @extschema@._user_of(state, own.user_id, own.rated, own.ratings, own.total);
+        who := @extschema@._user_of(state, own.user_id, own.rated, own.ratings, own.total, biases);
         IF state.liked_from IS NOT NULL THEN
             RETURN QUERY SELECT * FROM @extschema@._list(state, who, wanted, among, excluding, matching);
             CONTINUE;

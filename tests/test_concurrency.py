@@ -160,6 +160,33 @@ def test_open_transaction_holds_up_no_writer_or_reader(shop, sql, connect, left_
     assert_exact(shop)
 
 
+def test_change_committed_after_later_ones_were_folded_still_counts(shop, sql, connect):
+    slow = connect(autocommit=False)
+    slow.execute("SET TRANSACTION ISOLATION LEVEL SERIALIZABLE")  # so that it does not fold its own change
+    slow.execute(INSERT, [1, 777, 1])
+    for item in range(50):
+        sql(INSERT, [2, item, 5])
+    slow.commit()
+    assert_exact(shop)
+    for item in range(50):
+        sql(INSERT, [3, item, 5])
+    assert_exact(shop)
+
+
+def test_list_passes_over_the_changes_that_an_old_snapshot_keeps(shop, sql, connect):
+    dumping = connect(autocommit=False)
+    dumping.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+    dumping.execute("SELECT FROM reviews")
+    for item in range(1000):
+        sql(INSERT, [2, item % 40, 5])
+    with connect().transaction() as reading:
+        reading.connection.execute("SELECT baseline.recommend(1)")
+        [(visited,)] = reading.connection.execute(
+            "SELECT pg_stat_get_xact_tuples_returned('baseline._pending_by_writer'::regclass)"
+        )
+    assert visited < 500
+
+
 def test_open_writer_holds_up_no_maintenance(shop, sql, connect):
     other = connect(autocommit=False)
     other.execute(FILL)

@@ -1,5 +1,5 @@
 import pytest
-from cluster import client, dump, psql
+from cluster import Cluster, client, dump, psql
 from shop import FILL, assert_exact, attach_reviews, create_reviews
 
 from baseline_pg import Recommender
@@ -52,6 +52,19 @@ def test_restored_recommender_answers_the_same_and_stays_live(rec, sql, dsn, new
         assert_exact(other, counted)
         other.uninstall(drop_ratings=True)
     assert not [line for line in dump(copy) if "baseline" in line]
+
+
+def test_restore_on_a_server_with_lower_transaction_ids_misses_no_write(rec, sql, dsn):
+    sql(create_reviews())
+    attach_reviews(rec)
+    sql("DO $$ BEGIN FOR n IN 1..3000 LOOP PERFORM pg_current_xact_id(); COMMIT; END LOOP; END $$")
+    rec.refresh()
+    with Cluster("fsync=off") as server, restored(dsn, server.create_owner(), "plain", None) as other:
+        other.connection.execute(f"BEGIN ISOLATION LEVEL SERIALIZABLE; {FILL} COMMIT")
+        assert_exact(other)
+        other.connection.execute(FILL)
+        other.refresh()
+        assert_exact(other)
 
 
 def test_dump_of_the_schema_alone_gives_a_working_recommender(rec, sql, dsn, new_database):

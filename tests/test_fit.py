@@ -96,7 +96,20 @@ def test_lists_follow_the_fitted_biases_through_later_writes(rec):
         rec.rate(f"late {step}", f"0i{step * 7 % 60}", step % 9)
         lifts = {row.item_id: row.item_bias * row.n_ratings / (row.n_ratings + 25) for row in rec.item_bias()}
         assert [row.item_id for row in rec.recommend("nobody")] == sorted(lifts, key=lifts.get, reverse=True)[:10]
-    assert [row for row in rec.recommend_all() if row.user_id == "0u3"] == rec.recommend("0u3")
+
+
+@pytest.mark.parametrize("n_pairs", [3, 500])
+def test_bulk_answers_equal_single_ones_after_fit(rec, sql, n_pairs):
+    rec.load(random_ratings(2, users=70, items=60))
+    rec.fit("least_squares", 4, 6)
+    sql("BEGIN ISOLATION LEVEL SERIALIZABLE")  # leaves the changes pending
+    sql("INSERT INTO baseline.ratings VALUES ('0u3', 'fresh', 9), ('late', '0i1', 1); COMMIT")
+    singles = [row for user in sorted(row.user_id for row in rec.user_bias()) for row in rec.recommend(user)]
+    assert [vars(row) for row in rec.recommend_all()] == [approx(vars(row)) for row in singles]
+    pairs = [(f"0u{n * 3 % 71}", f"0i{n % 61}") for n in range(n_pairs)]
+    assert [row.predicted_rating for row in rec.predict_many(*zip(*pairs, strict=True))] == approx(
+        [rec.predict(*pair) for pair in pairs]
+    )
 
 
 def test_means_goes_back(gibi):

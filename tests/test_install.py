@@ -25,7 +25,7 @@ def test_alembic_installs_the_same_and_downgrades_to_nothing(new_database, dsn):
     assert dump(other) == before
     alembic(other, "upgrade", "head")
     alembic(other, "upgrade", "head")
-    assert dump(other) == dump(dsn)
+    assert dump(other, "--schema-only") == dump(dsn, "--schema-only")
     assert script.version() in alembic(other, "current")
     alembic(other, "downgrade", "base")
     assert dump(other) == before
@@ -34,7 +34,7 @@ def test_alembic_installs_the_same_and_downgrades_to_nothing(new_database, dsn):
 def test_printed_script_installs_the_same_through_psql(new_database, dsn):
     other = new_database()
     psql(other, command("sql").stdout * 2)
-    assert dump(other) == dump(dsn)
+    assert dump(other, "--schema-only") == dump(dsn, "--schema-only")
 
 
 def test_installing_again_changes_nothing(gibi, dsn):

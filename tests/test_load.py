@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -159,6 +160,18 @@ def test_large_first_load_leaves_the_schema_as_it_was(rec, dsn, sql, connect, la
     assert dump(dsn, "-s") == before
     assert (rec.global_mean().global_mean, rec.verify()) == (3, [])
     assert sql("SELECT count(rated_at) FROM baseline.ratings") == [(0,)]
+
+
+@pytest.mark.parametrize("id_type", ["text", "bigint"])
+def test_large_first_load_counts_what_it_stores(new_database, id_type):
+    rng = random.Random(3)
+    spellings = ["4", "4.0", "4,5", "0.1", "-0", "2 stars", "NA", "1e-7", "3.14159265358979312"]
+    items = ["7", "007", *map(str, range(300))] + ['a,"b"\nc', "\\."] * (id_type == "text")
+    rows = [(rng.randrange(900), rng.choice(items), rng.choice(spellings)) for _ in range(80_000)]
+    with Recommender.connect(new_database()) as rec:
+        rec.install(id_type, id_type)
+        report = rec.load([("user", "item", "rating"), *rows], scale=(0, 5))
+        assert (report.n_added > 50_000, report.n_repeats > 0, rec.verify()) == (True, True, [])
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

@@ -6,15 +6,18 @@ To add this version's: BASELINE_PG_STORE_INSTALL=1 ./run test -k stored_install,
 import gzip
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
-from cluster import dump, psql
+from cluster import dump, psql, wait_until
 from conftest import ROOT, runner
 from shop import FILL, attach_reviews, create_reviews
 
 from baseline_pg import Recommender, script
 
 INSTALLS = ROOT / "tests" / "installs"
+STORED = sorted(path.name for path in INSTALLS.glob("*.sql.gz"))
 NEXT_REVISION = """
 revision, down_revision = "9000", "{}"
 
@@ -63,15 +66,19 @@ def installer(request, monkeypatch, tmp_path):
         monkeypatch.setattr(script, "version", lambda: "9000")
 
 
+def stored_install(name):
+    return gzip.decompress((INSTALLS / name).read_bytes()).decode()
+
+
 def definitions(dsn):
     return sorted(dump(dsn, "--schema-only"))
 
 
-@pytest.mark.parametrize("stored", sorted(path.name for path in INSTALLS.glob("*.sql.gz")))
+@pytest.mark.parametrize("stored", STORED)
 def test_upgrade_keeps_everything_and_equals_a_fresh_install(new_database, installer, stored):
     """If this fails after a change to sql/, that change needs a revision."""
     old, fresh, restored = (new_database() for _ in range(3))
-    psql(old, gzip.decompress((INSTALLS / stored).read_bytes()).decode())
+    psql(old, stored_install(stored))
     kept = [
         "SELECT * FROM best ORDER BY user_id, rank",
         "SELECT * FROM baseline.harsh ORDER BY 1",
@@ -95,10 +102,38 @@ def test_upgrade_keeps_everything_and_equals_a_fresh_install(new_database, insta
 
 def test_upgrade_leaves_the_applications_writes_alone(new_database, installer):
     dsn = new_database()
-    psql(dsn, gzip.decompress(min(INSTALLS.glob("*.sql.gz")).read_bytes()).decode())
+    psql(dsn, stored_install(max(STORED)))
     with Recommender.connect(dsn) as rec, Recommender.connect(dsn) as app, rec.connection.transaction():
         rec.install()
         app.connection.execute("SET lock_timeout = '2s'")
         for _ in range(15):
             app.connection.execute("INSERT INTO reviews (customer_id, product_id, score) VALUES (1, 1, 1)")
         assert (rec.global_mean().n_ratings, rec.verify()) == (1215, [])
+
+
+def test_writers_pass_while_an_upgrade_of_tables_waits_for_an_open_transaction(new_database):
+    psql(dsn := new_database(), stored_install("0001.sql.gz"))
+    write = "INSERT INTO reviews (customer_id, product_id, score) VALUES (1, 1, 1)"
+    with Recommender.connect(dsn) as rec, psycopg.connect(dsn, autocommit=True) as quick, ThreadPoolExecutor() as pool:
+        with psycopg.connect(dsn) as slow:
+            slow.execute(write)
+            upgrading = pool.submit(rec.install)
+            wait_until(lambda: quick.execute("SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'").rowcount)
+            quick.execute("SET lock_timeout = '3s'")
+            for _ in range(30):
+                quick.execute(write)
+        upgrading.result()
+        assert (rec.global_mean().n_ratings, rec.verify()) == (1231, [])
+
+
+@pytest.mark.parametrize("stored", STORED)
+@pytest.mark.parametrize(
+    ("before", "left"), [("DELETE FROM reviews WHERE id > 100", 100), ("DROP TABLE reviews CASCADE", 1)]
+)
+def test_upgrade_in_the_transaction_of_another_migration(new_database, stored, before, left):
+    psql(dsn := new_database(), stored_install(stored))
+    with Recommender.connect(dsn) as rec:
+        with rec.connection.transaction():
+            rec.connection.execute(before)
+            rec.install()
+        assert (rec.global_mean().n_ratings, rec.verify()) == (left, [])

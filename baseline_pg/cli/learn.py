@@ -9,6 +9,7 @@ import click
 from baseline_pg import Recommender, extras, rows
 from baseline_pg.cli import options, output
 from baseline_pg.cli.load import reading_options
+from baseline_pg.words import counted
 
 _user_penalty = click.option("--user-penalty", type=float, help="[default: chosen by validation]")
 _item_penalty = click.option("--item-penalty", type=float, help="[default: chosen by validation]")
@@ -87,7 +88,8 @@ def evaluate(rec: Recommender, plot: Path | None, output_format: str, **argument
     with output.progress_bar() as progress:
         comparison = rec.compare(progress=progress, **arguments)
     output.show(output_format, rows.MethodResult, comparison.methods)
-    output.note(f"Tested on {comparison.n_test:,} ratings, {comparison.n_unknown:,} of an unknown user or item.")
+    tested = counted(comparison.n_test, "rating")
+    output.note(f"Tested on {tested}, {comparison.n_unknown:,} of an unknown user or item.")
     for text in comparison.advice:
         output.note(text)
     if arguments["personal"] and not extras.is_installed("personalize"):

@@ -8,10 +8,11 @@ import click
 from baseline_pg import Recommender
 from baseline_pg.cli import options, output
 from baseline_pg.cli.options import Command
+from baseline_pg.reading.options import LAYOUTS
 from baseline_pg.rows import LoadReport
 
 _READING = [
-    click.option("--layout", type=click.Choice(["long", "users-in-rows", "items-in-rows"])),
+    click.option("--layout", type=click.Choice(LAYOUTS)),
     click.option("--user", metavar="COLUMN", multiple=True, help="A name or position. Twice joins two."),
     *(click.option(f"--{role}", metavar="COLUMN") for role in ("item", "rating", "title", "time")),
     click.option("--ignore", metavar="COLUMN", multiple=True, help="Leave this column out. Repeatable."),

@@ -9,6 +9,7 @@ import click
 from baseline_pg import Recommender, install_sql, rows
 from baseline_pg.cli import options, output
 from baseline_pg.install import count_stored, inspect
+from baseline_pg.words import counted
 
 
 @click.command()
@@ -41,7 +42,7 @@ def uninstall(rec: Recommender, yes: bool) -> None:
         return
     n_ratings, n_items = count_stored(db)
     if not yes and (n_ratings or n_items):
-        question = f"Drop {n_ratings:,} ratings and {n_items:,} catalogue items (--yes skips this question)?"
+        question = f"Drop {counted(n_ratings, 'rating')} and {counted(n_items, 'catalogue item')} (--yes skips this)?"
         yes = click.confirm(question, abort=True, err=True)
     rec.uninstall(drop_ratings=yes)
     output.note(f'Removed the recommender from schema "{db.schema_name}".')
@@ -111,7 +112,7 @@ def attach(rec: Recommender, table: str, user: str, item: str, rating: str, cond
     """
     with output.progress_bar("Counting"):
         advice = rec.attach(table, user, item, rating, condition, live)
-    output.note(f"Attached {table}, with {rec.global_mean().n_ratings:,} ratings.")
+    output.note(f"Attached {table}, with {counted(rec.global_mean().n_ratings, 'rating')}.")
     for text in advice:
         output.note(f"Note: {text}")
 
@@ -139,7 +140,7 @@ def refresh(rec: Recommender) -> None:
     """
     with output.progress_bar("Counting"):
         rec.refresh()
-    output.note(f"Counted {rec.global_mean().n_ratings:,} ratings.")
+    output.note(f"Counted {counted(rec.global_mean().n_ratings, 'rating')}.")
 
 
 @click.command()

@@ -1,16 +1,18 @@
 """Print results to standard output and notes to standard error, with users' text kept as text."""
 
 import csv
+import io
 import json
 import logging
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from datetime import datetime
 from decimal import Decimal
-from itertools import chain, islice
+from functools import lru_cache
+from itertools import chain, islice, repeat
 from operator import attrgetter
 from typing import Any
 
@@ -18,6 +20,7 @@ import click
 
 from baseline_pg.progress import Progress, silent
 
+_BATCH_ROWS = 1000
 # What a terminal would obey rather than show: controls, line breaks and changes of direction.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # What a spreadsheet would run as a formula. A plain signed number is none.
@@ -82,26 +85,34 @@ def show_rows(output_format: str, names: Sequence[str], rows: Iterable[Sequence[
     {"table": show_table, "csv": _show_csv, "json": _show_json}[output_format](names, rows)
 
 
+def _write(rows: Iterable[Sequence[object]], text_of: Callable[[list[Sequence[object]]], str]) -> None:
+    rest = iter(rows)
+    while batch := list(islice(rest, _BATCH_ROWS)):
+        sys.stdout.write(text_of(batch))
+    sys.stdout.flush()
+
+
 def show_table(names: Sequence[str] | None, rows: Iterable[Sequence[object]]) -> None:
     """Print aligned columns. The first rows set the widths, so that a long result streams; nothing is cut."""
     rest = iter(rows)
-    head = list(islice(rest, 1000))
+    head = list(islice(rest, _BATCH_ROWS))
     columns = list(zip(*([names] if names else []), *head, strict=True))
     widths = [max(_width(_cell(value)) for value in column) for column in columns]
     to_right = [any(isinstance(value, int | float | Decimal) for value in column) for column in columns]
 
+    @lru_cache(_BATCH_ROWS * 20, typed=True)
+    def padded(value: object, width: int, right: bool) -> str:
+        text = _cell(value)
+        padding = " " * (width - _width(text))
+        return padding + text if right else text + padding
+
     def line(row: Sequence[object]) -> str:
-        cells = []
-        for text, width, right in zip(map(_cell, row), widths, to_right, strict=True):
-            padding = " " * (width - _width(text))
-            cells.append(padding + text if right else text + padding)
-        return "  ".join(cells).rstrip()
+        return "  ".join(map(padded, row, widths, to_right)).rstrip()
 
     if names:
         click.secho(line(names), bold=True)
         click.echo("  ".join("-" * width for width in widths))
-    sys.stdout.writelines(line(row) + "\n" for row in chain(head, rest))
-    sys.stdout.flush()
+    _write(chain(head, rest), lambda batch: "\n".join(map(line, batch)) + "\n")
 
 
 def _cell(value: object) -> str:
@@ -125,15 +136,18 @@ def _width(text: str) -> int:
 def _show_csv(names: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     to_terminal = sys.stdout.isatty()
 
-    def inert(value: object) -> object:
-        if not isinstance(value, str):
-            return value
-        text = "'" + value if _FORMULA.match(value) else value
+    @lru_cache(_BATCH_ROWS * 20)
+    def inert(cell: str) -> str:
+        text = "'" + cell if _FORMULA.match(cell) else cell
         return printable(text) if to_terminal else text
 
-    # With CRLF as the line end, a lone CR in a cell is quoted too.
-    csv.writer(sys.stdout).writerows(map(inert, row) for row in chain([names], rows))
-    sys.stdout.flush()
+    def text_of(batch: list[Sequence[object]]) -> str:
+        text = io.StringIO()
+        # With CRLF as the line end, a lone CR in a cell is quoted too.
+        csv.writer(text).writerows([inert(v) if isinstance(v, str) else v for v in row] for row in batch)
+        return text.getvalue()
+
+    _write(chain([names], rows), text_of)
 
 
 def _show_json(names: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -142,10 +156,7 @@ def _show_json(names: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
             return value.isoformat()
         return float(value) if isinstance(value, Decimal) else str(value)
 
-    encode = json.JSONEncoder(default=plain).encode
+    encode, starts = json.JSONEncoder(default=plain).encode, chain([""], repeat(",\n "))
     sys.stdout.write("[")
-    sys.stdout.writelines(
-        (",\n " if n else "") + encode(dict(zip(names, row, strict=True))) for n, row in enumerate(rows)
-    )
-    sys.stdout.write("]\n")
-    sys.stdout.flush()
+    _write(rows, lambda batch: "".join(next(starts) + encode(dict(zip(names, row, strict=True))) for row in batch))
+    click.echo("]")

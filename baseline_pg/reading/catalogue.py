@@ -10,7 +10,8 @@ from baseline_pg.reading.grid import Grid, Row, clean_sql, grid_line
 from baseline_pg.reading.options import Options, Target
 from baseline_pg.reading.sources import Source, read_grid
 from baseline_pg.reading.table import Table, find_table
-from baseline_pg.reading.workspace import Workspace, shown, workspace
+from baseline_pg.reading.workspace import Workspace, workspace
+from baseline_pg.words import shown
 
 
 @contextmanager

@@ -35,7 +35,7 @@ class Export:
         work, n_repeats = self._work, 0
         work.run("CREATE TABLE repeats (user_key INTEGER, item_key INTEGER)")
         for _, batch in self._batches:
-            pairs = np.sort(*work.columns(f"SELECT {_PAIR} FROM rated WHERE {batch}"))
+            pairs = np.sort(work.columns(f"SELECT {_PAIR} FROM rated WHERE {batch}")[0])
             # Sorting tells whether there are any in a quarter of the time that grouping takes.
             if n_found := int(np.count_nonzero(pairs[1:] == pairs[:-1])):
                 n_repeats += n_found

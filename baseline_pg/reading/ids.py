@@ -3,7 +3,8 @@
 from baseline_pg.reading import rules
 from baseline_pg.reading.grid import clean_sql
 from baseline_pg.reading.options import Target
-from baseline_pg.reading.workspace import Workspace, listed, literal, shown
+from baseline_pg.reading.workspace import Workspace, literal
+from baseline_pg.words import listed, shown
 
 _CANONICAL = {
     "text": f"CASE WHEN text <> '' AND strlen(text) <= {rules.MAX_ID_BYTES} THEN text END",

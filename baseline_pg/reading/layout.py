@@ -7,7 +7,8 @@ from baseline_pg.reading import rules
 from baseline_pg.reading.grid import Row
 from baseline_pg.reading.options import ITEMS_IN_ROWS, LONG, USERS_IN_ROWS, Column, Options, several
 from baseline_pg.reading.table import Table
-from baseline_pg.reading.workspace import Workspace, listed
+from baseline_pg.reading.workspace import Workspace
+from baseline_pg.words import listed
 
 _BY_POSITION = ("user", "item", "rating", "time")
 _ASK_LAYOUT = (

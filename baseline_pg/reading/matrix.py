@@ -11,7 +11,8 @@ from baseline_pg.reading.grid import Grid, grid_line
 from baseline_pg.reading.layout import Plan
 from baseline_pg.reading.options import USERS_IN_ROWS, Options
 from baseline_pg.reading.table import Table
-from baseline_pg.reading.workspace import Workspace, listed, shown
+from baseline_pg.reading.workspace import Workspace
+from baseline_pg.words import listed, shown
 
 
 class Matrix:

@@ -21,7 +21,8 @@ from baseline_pg.reading.matrix import Matrix
 from baseline_pg.reading.options import LONG, Options, Summary, Target
 from baseline_pg.reading.sources import Source, read_grid
 from baseline_pg.reading.table import find_table
-from baseline_pg.reading.workspace import Workspace, shown, workspace
+from baseline_pg.reading.workspace import Workspace, workspace
+from baseline_pg.words import shown
 
 
 @contextmanager

@@ -9,7 +9,8 @@ from baseline_pg.errors import InputError
 from baseline_pg.reading import rules
 from baseline_pg.reading.grid import RESERVED, SEPARATOR, Grid, grid_line
 from baseline_pg.reading.options import ITEMS_IN_ROWS, USERS_IN_ROWS, Options
-from baseline_pg.reading.workspace import Workspace, listed
+from baseline_pg.reading.workspace import Workspace
+from baseline_pg.words import listed
 
 Block = Sequence[Sequence[Any]]
 """Some rows, column by column: a column of one type is spelled several times faster than its cells one by one."""

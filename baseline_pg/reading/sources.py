@@ -14,7 +14,8 @@ from baseline_pg.errors import InputError
 from baseline_pg.reading import delimited, records
 from baseline_pg.reading.grid import Grid
 from baseline_pg.reading.options import Options
-from baseline_pg.reading.workspace import Workspace, listed, literal
+from baseline_pg.reading.workspace import Workspace, literal
+from baseline_pg.words import listed
 
 Source = str | os.PathLike[str] | IO[str] | IO[bytes] | Iterable[Any]
 """A path, "-" for standard input, an open file, a pandas or Polars frame, or rows."""

@@ -9,7 +9,8 @@ from baseline_pg.errors import InputError
 from baseline_pg.reading import rules
 from baseline_pg.reading.grid import Grid, Row
 from baseline_pg.reading.options import Column
-from baseline_pg.reading.workspace import Workspace, listed, shown
+from baseline_pg.reading.workspace import Workspace
+from baseline_pg.words import listed, shown
 
 
 @dataclass(frozen=True)

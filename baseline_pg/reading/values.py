@@ -4,7 +4,8 @@ from baseline_pg.errors import InputError
 from baseline_pg.reading import rules
 from baseline_pg.reading.grid import clean_sql
 from baseline_pg.reading.options import Options, Target
-from baseline_pg.reading.workspace import Workspace, literal, shown
+from baseline_pg.reading.workspace import Workspace, literal
+from baseline_pg.words import shown
 
 
 def _scale(options: Options, target: Target) -> tuple[float, float] | None:

@@ -4,7 +4,8 @@ from baseline_pg.errors import InputError
 from baseline_pg.reading import ids, rules, times, values
 from baseline_pg.reading.options import Options, Target
 from baseline_pg.reading.table import Table
-from baseline_pg.reading.workspace import Workspace, literal, shown
+from baseline_pg.reading.workspace import Workspace, literal
+from baseline_pg.words import counted, shown
 
 _BAD = ("ragged", "user", "item", "rating", "time")
 _ALL = ("rated", "unrated", "empty", "total", *_BAD)
@@ -74,7 +75,7 @@ def count_bad_lines(work: Workspace, table: Table, options: Options, target: Tar
 
 def settle_bad_lines(work: Workspace, options: Options, n_lines: int, first_complaint: str) -> None:
     """Stop, or under --skip-bad-lines say what was skipped."""
-    lines = f"{n_lines:,} bad line{'s' if n_lines > 1 else ''}"
+    lines = counted(n_lines, "bad line")
     if not options.skip_bad_lines:
         raise InputError(f"{first_complaint} --skip-bad-lines loads the rest, without {lines}.")
     work.warnings.append(f"Skipped {lines}. {first_complaint}")

@@ -20,16 +20,6 @@ def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
-def shown(text: str) -> str:
-    """Quote a cell for a message: short, and with no control characters."""
-    return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def listed(texts: list[str], most: int = 8) -> str:
-    """Quote the first few of several cells for a message."""
-    return ", ".join(map(shown, texts[:most])) + (", ..." if len(texts) > most else "")
-
-
 class Workspace:
     """Where the steps of one reading keep their files, their tables and their remarks to the user."""
 

@@ -98,6 +98,34 @@ def test_rows_keep_their_order_and_repeats_are_found_across_batches(monkeypatch)
     assert (len(result.rows), result.n_repeats) == (len(last), len(rows) - len(last))
 
 
+def test_ratings_that_are_all_distinct_and_times_that_are_partly_missing(monkeypatch):
+    monkeypatch.setattr(export, "_BATCH_ROWS", 100)
+    rows = [(f"u{n:04}", "i", n / 7, 1_700_000_000 if n % 3 else None) for n in range(1, 3000)]
+    result = read([("user", "item", "rating", "timestamp"), *rows], scale=(0, 500))
+    assert result.rows == [[u, i, str(r), "2023-11-14 22:13:20Z" if time else ""] for u, i, r, time in rows]
+
+
+def test_columns_of_any_type_read_like_their_rows(tmp_path):
+    frame = pd.DataFrame(
+        {
+            "user": pd.array([2**60, 2, 3], "Int64"),
+            "item": pd.Categorical(["a", "b\nc", "a"]),
+            "rating": pd.array([4.5, 3, None], "Float32"),
+            "rated_at": pd.to_datetime(["2024-01-02 03:00", None, "2024-01-03 00:00"]).tz_localize("Europe/Istanbul"),
+        }
+    )
+    frame.to_parquet(tmp_path / "typed")
+    expected = [[str(2**60), "a", "4.5", "2024-01-02 00:00:00Z"], ["2", "b\nc", "3.0", ""]]
+    arrow = pd.read_parquet(tmp_path / "typed", dtype_backend="pyarrow")
+    for source in frame, frame.astype(object), arrow, pl.from_pandas(frame), tmp_path / "typed":
+        assert read(source).rows == expected
+
+
+def test_bad_row_far_into_a_frame_is_named():
+    users = [*range(40_000), "x\0"]
+    assert "row 40001" in refusal(pd.DataFrame({"user": users, "item": 1, "rating": 4}))
+
+
 @pytest.mark.parametrize("name", ["it's [1].csv", "*.csv", 'a"b?.CSV'])
 def test_path_is_not_a_pattern(name, tmp_path):
     (tmp_path / "other.csv").write_text("b,i,1\n")

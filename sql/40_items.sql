@@ -1,4 +1,4 @@
--- The figures of given items, and of one user.
+-- The figures of given items.
 
 CREATE OR REPLACE FUNCTION @extschema@._item_of(
     state @extschema@._state, item_id @item_id@, n bigint, mean double precision, rater_bias double precision
@@ -43,7 +43,30 @@ $$;
 
 COMMENT ON FUNCTION @extschema@._look_up IS 'One entry for each id given, in the same order.';
 
-CREATE OR REPLACE FUNCTION @extschema@._mean_bias(state @extschema@._state, item_ids @item_id@[])
+CREATE OR REPLACE FUNCTION @extschema@._bias_map(state @extschema@._state, n_lookups bigint)
+RETURNS jsonb
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF NOT state.fitted THEN
+        RETURN NULL;
+    END IF;
+    RETURN (
+        SELECT jsonb_object_agg(item_id::text, @extschema@._bias(mean, state.mean, rater_bias, n, state.item_penalty))
+        FROM @extschema@._item_stats
+        WHERE (
+            SELECT count(*) < n_lookups AND sum(pg_column_size(item_id) + 32) < 1e8  -- jsonb holds 256 MB
+            FROM (SELECT item_id FROM @extschema@._item_stats LIMIT n_lookups) AS few
+        )
+    );
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._bias_map IS
+'After fit, every item''s bias by id, which is faster to look in than the index. NULL if that would not pay.';
+
+CREATE OR REPLACE FUNCTION @extschema@._mean_bias(state @extschema@._state, item_ids @item_id@[], biases jsonb)
 RETURNS double precision
 LANGUAGE plpgsql STABLE PARALLEL SAFE
 SET search_path = pg_catalog, pg_temp
@@ -52,6 +75,11 @@ AS $$
 DECLARE
     mean_bias double precision;
 BEGIN
+    IF biases IS NOT NULL THEN
+        RETURN (
+            SELECT avg(coalesce((biases -> id::text)::double precision, 0)) FROM (SELECT unnest(item_ids)) AS i (id)
+        );
+    END IF;
     -- One pass over the index is nearly twice as fast, but finds an item once, and only if it has totals.
     SELECT avg(@extschema@._bias(mean, state.mean, rater_bias, n, state.item_penalty)) INTO mean_bias
     FROM @extschema@._item_stats WHERE item_id = ANY(item_ids) HAVING count(*) = cardinality(item_ids);
@@ -63,45 +91,3 @@ END
 $$;
 
 COMMENT ON FUNCTION @extschema@._mean_bias IS 'The mean bias of some items, counting each as often as it is given.';
-
-CREATE OR REPLACE FUNCTION @extschema@._user_of(
-    state @extschema@._state, user_id @user_id@, rated @item_id@[], ratings double precision[], total double precision
-)
-RETURNS @extschema@._user
-LANGUAGE sql STABLE PARALLEL SAFE
-RETURN (
-    user_id, coalesce(cardinality(rated), 0),
-    @extschema@._bias(
-        total / cardinality(rated), (state).mean,
-        CASE WHEN (state).fitted THEN @extschema@._mean_bias(state, rated) ELSE 0 END,
-        cardinality(rated), (state).user_penalty
-    ),
-    rated, ratings
-)::@extschema@._user;
-
-COMMENT ON FUNCTION @extschema@._user_of IS 'Solves a user''s bias from the user''s own ratings and their sum.';
-
-CREATE OR REPLACE FUNCTION @extschema@._read_user(state @extschema@._state, id @user_id@)
-RETURNS @extschema@._user
-LANGUAGE plpgsql STABLE PARALLEL RESTRICTED
-SET search_path = pg_catalog, pg_temp
--- A sharded or partitioned source needs the id to plan with.
-SET plan_cache_mode = auto
-AS $$
-DECLARE
-    rated @item_id@[];
-    ratings double precision[];
-    total double precision;
-BEGIN
-    -- Only links need each rating.
-    IF state.liked_from IS NULL THEN
-        SELECT array_agg(item_id), sum(rating) INTO rated, total FROM @extschema@._native WHERE user_id = id;
-    ELSE
-        SELECT array_agg(item_id), sum(rating), array_agg(rating) INTO rated, total, ratings
-        FROM @extschema@._native WHERE user_id = id;
-    END IF;
-    RETURN @extschema@._user_of(state, id, rated, ratings, total);
-END
-$$;
-
-COMMENT ON FUNCTION @extschema@._read_user IS 'Reads a user through the source''s index.';

@@ -71,6 +71,7 @@ SET work_mem = '64MB'
 AS $$
 DECLARE
     state @extschema@._state := @extschema@._read_state();
+    biases jsonb := @extschema@._bias_map(state, cardinality(user_ids));
 BEGIN
     IF cardinality(user_ids) <> cardinality(item_ids) THEN
         RAISE EXCEPTION 'there are % user ids but % item ids', cardinality(user_ids), cardinality(item_ids)
@@ -79,7 +80,7 @@ BEGIN
     RETURN QUERY
     WITH users AS MATERIALIZED (
         SELECT who.user_id, who.n, who.bias
-        FROM (SELECT DISTINCT unnest(user_ids) AS id) AS ids, @extschema@._read_user(state, id) AS who
+        FROM (SELECT DISTINCT unnest(user_ids) AS id) AS ids, @extschema@._read_user(state, id, biases) AS who
         WHERE id IS NOT NULL
     ),
     items AS MATERIALIZED (

@@ -1,0 +1,73 @@
+"""From a file, a frame or an application's table to ready to serve."""
+
+from dataclasses import replace
+from functools import partial
+
+import pandas as pd
+import polars as pl
+
+from benchmarks.data import Data
+from benchmarks.harness import Bench, Cost, heading, report, timed
+from benchmarks.serving import check_lists
+from benchmarks.writing import TABLE
+
+_SCHEMA = "loading"
+
+
+def loading(bench: Bench) -> None:
+    heading("Loading")
+    for name in ("100k", "1M", "10M", "10M by time"):
+        data, rec = bench.data(name), bench.empty(_SCHEMA)
+        bench.psql("DROP TABLE IF EXISTS plain", TABLE.format("plain", "text"))
+        bench.settle()
+        copy = bench.psql(f"\\copy plain FROM '{data.path}' CSV HEADER")
+        bench.settle()
+        ours = bench.command(_SCHEMA, "load", data.path)
+        check_lists(rec, data)
+        report(f"{name}, file to ready", ours, f"`\\copy`: {copy:.3g} s", copy / ours.seconds, "≥ 2" * ("10M" in name))
+        if name == "1M":
+            _other_sources(bench, data)
+        elif name == "10M":
+            _further_million(bench, data)
+        elif name == "10M by time":
+            _attached(bench, data)
+        rec.uninstall(drop_ratings=True)
+    bench.psql("DROP TABLE plain")
+
+
+def _other_sources(bench: Bench, data: Data) -> None:
+    frame, parquet, quoted = pl.read_csv(data.path), bench.folder / "ratings.parquet", bench.folder / "quoted.csv"
+    frame.write_parquet(parquet)
+    frame.write_csv(quoted, quote_style="always")
+    sources = {"pandas": pd.read_csv(data.path), "Polars": frame, "tuples": frame.rows()}
+    for kind, source in (sources | {"Parquet": parquet, "quoted text": quoted}).items():
+        rec = bench.empty(_SCHEMA)
+        seconds, _ = timed(partial(rec.load, source))
+        check_lists(rec, data)
+        report(f"{data.shape.name}, {kind}, from Python", Cost(seconds))
+
+
+def _further_million(bench: Bench, data: Data) -> None:
+    # A tenth of these users are known, so some ratings are updates.
+    more = Data(replace(data.shape, n_ratings=1_000_000), bench.folder, 1, data.last_user - 700)
+    bench.settle()
+    upsert = bench.psql(
+        "CREATE TEMP TABLE stage (LIKE plain)",
+        f"\\copy stage FROM '{more.path}' CSV HEADER",
+        """INSERT INTO plain SELECT * FROM stage
+        ON CONFLICT (user_id, item_id) DO UPDATE SET rating = excluded.rating, at = excluded.at""",
+    )
+    bench.settle()
+    ours = bench.command(_SCHEMA, "load", more.path)
+    bench.psql(f"""DO $$ BEGIN
+        ASSERT (SELECT count(*) FROM plain) = (SELECT n_ratings FROM {_SCHEMA}.global_mean);
+        ASSERT NOT EXISTS (SELECT FROM {_SCHEMA}.verify()); END $$""")
+    report("a further 1M into those", ours, f"upsert, no triggers: {upsert:.3g} s", ours.seconds / upsert, "≤ 1.33")
+
+
+def _attached(bench: Bench, data: Data) -> None:
+    rec = bench.empty(_SCHEMA)
+    cost = bench.command(_SCHEMA, "attach", "plain", "--user=user_id", "--item=item_id", "--rating=rating")
+    check_lists(rec, data)
+    report(f"{data.shape.name}, `attach` to the copied table", cost)
+    report("a top 10 from that table", *bench.queries(data.shape.name, f"SELECT * FROM {_SCHEMA}.recommend(:u)"))
