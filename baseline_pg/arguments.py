@@ -9,7 +9,7 @@ from baseline_pg.errors import InputError
 
 
 def as_id(value: object) -> str:
-    if isinstance(value, str | UUID):
+    if type(value) is int or isinstance(value, (str, UUID)):
         return str(value)
     if isinstance(value, Integral) and not isinstance(value, bool):
         return str(int(value))

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from functools import cache
-from itertools import starmap
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import psycopg
@@ -28,8 +27,17 @@ Matching = Mapping[str, object] | str | None
 
 
 @cache
-def _columns(row_type: Any) -> str:
-    return ", ".join(field.name for field in fields(row_type))
+def _query(schema: str, source: str) -> str:
+    """Return the very same string each time, by which a cursor knows that it may keep its adapters."""
+    return f"SELECT * FROM {schema}.{source}"
+
+
+def _build(row_type: Any, found: Iterable[database.Row]) -> Iterator[Any]:
+    """Make frozen dataclasses without their slow __init__. Columns that a later version adds are left out."""
+    for values in found:
+        row = object.__new__(row_type)
+        row.__dict__.update(zip(row_type.__match_args__, values, strict=False))
+        yield row
 
 
 def _filters(n: int | None, among: Ids, excluding: Ids, matching: Matching) -> list[object]:
@@ -302,10 +310,10 @@ class Recommender:
         places = ", ".join(f"${n + 1}" for n in range(len(arguments)))
         return self._db.value(f"SELECT {self._db.schema}.{function}({places})", arguments)
 
-    def _select(self, row_type: Callable[..., _T], source: str, arguments: Sequence[object] = ()) -> list[_T]:
-        query = f"SELECT {_columns(row_type)} FROM {self._db.schema}.{source}"
-        return list(starmap(row_type, self._db.execute(query, arguments)))
+    def _select(self, row_type: type[_T], source: str, arguments: Sequence[object] = ()) -> list[_T]:
+        db = self._db
+        return list(_build(row_type, db.execute(_query(db.schema, source), arguments)))
 
-    def _stream(self, row_type: Callable[..., _T], source: str, arguments: Sequence[object]) -> Iterator[_T]:
-        query = f"SELECT {_columns(row_type)} FROM {self._db.schema}.{source}"
-        return starmap(row_type, self._db.stream(query, arguments))
+    def _stream(self, row_type: type[_T], source: str, arguments: Sequence[object]) -> Iterator[_T]:
+        db = self._db
+        return _build(row_type, db.stream(_query(db.schema, source), arguments))

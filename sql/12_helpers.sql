@@ -1,7 +1,8 @@
 CREATE OR REPLACE FUNCTION @extschema@._own(relation name)
 RETURNS regclass
 LANGUAGE sql STABLE PARALLEL SAFE
-RETURN to_regclass(format('%I.%I', @schema_name@, relation));
+-- Unlike format(), these are worked out when a query is planned.
+RETURN to_regclass(quote_ident(@schema_name@) || '.' || quote_ident(relation));
 
 COMMENT ON FUNCTION @extschema@._own IS 'Finds a table or view in this schema.';
 

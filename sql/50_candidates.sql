@@ -1,4 +1,4 @@
--- Finds a few items among which the best n must be, without looking at the rest.
+-- Ways to find a few items among which the best n must be, without looking at the rest.
 
 CREATE OR REPLACE FUNCTION @extschema@._patterns(matching jsonb)
 RETURNS jsonb[]
@@ -119,52 +119,20 @@ $$;
 
 COMMENT ON FUNCTION @extschema@._matching_ids IS 'Finds matching items through the catalogue''s index.';
 
-CREATE OR REPLACE FUNCTION @extschema@._candidates(
-    state @extschema@._state, wanted integer, among @item_id@[], skipped @item_id@[], patterns jsonb[]
+CREATE OR REPLACE FUNCTION @extschema@._filtered(
+    state @extschema@._state, ids @item_id@[], skipped @item_id@[], patterns jsonb[], keep_unrated boolean
 )
 RETURNS @extschema@._item[]
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
 AS $$
-DECLARE
-    changed_ids @item_id@[];
-    changed @extschema@._item[];
-    hits @extschema@._item[];
-    ids @item_id@[] := among;
-    patience bigint := 100;
 BEGIN
-    IF among IS NULL AND (wanted IS NULL OR NOT state.is_ordered) THEN
-        -- The stored order is for the damping that starts at 1,000 ratings. Below that there are few items anyway.
-        ids := ARRAY(SELECT item_id FROM @extschema@._item_stats);
-    ELSIF among IS NULL THEN
-        -- The stored place of an item with a pending change says nothing, so each of them is a candidate.
-        IF state.has_pending THEN
-            SELECT
-                array_agg(item_id),
-                array_agg(@extschema@._item_of(state, item_id, n, mean, rater_bias))
-                    FILTER (WHERE n > 0 AND is_open AND matches)
-            INTO changed_ids, changed
-            FROM @extschema@._changed_items, @extschema@._passing(item_id, skipped, patterns);
-        END IF;
-        -- Walking the order is quick if many items match, and listing the matches if few do. Try each in turn.
-        LOOP
-            hits := @extschema@._scan(state, wanted, skipped || changed_ids, patterns, patience);
-            IF hits IS NOT NULL THEN
-                RETURN hits || changed;
-            END IF;
-            patience := patience * 10;
-            ids := @extschema@._matching_ids(patterns, patience);
-            EXIT WHEN cardinality(ids) < patience;
-        END LOOP;
-        patterns := NULL;
-    END IF;
-
     ids := ARRAY(
         SELECT DISTINCT id FROM unnest(ids) AS id, @extschema@._passing(id, skipped, patterns)
         WHERE id IS NOT NULL AND is_open AND matches
     );
-    RETURN ARRAY(SELECT item FROM unnest(@extschema@._look_up(state, ids)) AS item WHERE n > 0 OR among IS NOT NULL);
+    RETURN ARRAY(SELECT item FROM unnest(@extschema@._look_up(state, ids)) AS item WHERE n > 0 OR keep_unrated);
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._candidates IS 'Items that pass the filters, with the best n among them.';
+COMMENT ON FUNCTION @extschema@._filtered IS 'Those of some items that pass the filters.';

@@ -9,7 +9,10 @@ AS $$
 DECLARE
     skipped @item_id@[] := array_remove(who.rated || excluding, NULL);
     patterns jsonb[] := @extschema@._patterns(matching);
-    linked @extschema@._item[];
+    picked @extschema@._item[];
+    hits @extschema@._item[];
+    ids @item_id@[];
+    patience bigint := 100;
 BEGIN
     IF wanted < 0 THEN
         RAISE EXCEPTION 'n must not be negative, and is %', wanted
@@ -17,13 +20,41 @@ BEGIN
     ELSIF wanted = 0 OR state.n <= 0 THEN
         RETURN '{}';
     ELSIF state.liked_from IS NOT NULL THEN
-        linked := @extschema@._linked(state, who, wanted, among, skipped, patterns);
-        IF cardinality(linked) >= wanted THEN
-            RETURN linked;
+        picked := @extschema@._linked(state, who, wanted, among, skipped, patterns);
+        IF cardinality(picked) >= wanted THEN
+            RETURN picked;
         END IF;
-        skipped := skipped || ARRAY(SELECT item_id FROM unnest(linked));
+        skipped := skipped || ARRAY(SELECT item_id FROM unnest(picked));
     END IF;
-    RETURN linked || @extschema@._candidates(state, wanted, among, skipped, patterns);
+
+    -- The stored order is for the damping that starts at 1,000 ratings. Below that there are few items anyway.
+    IF among IS NOT NULL OR wanted IS NULL OR NOT state.is_ordered THEN
+        ids := coalesce(among, ARRAY(SELECT item_id FROM @extschema@._item_stats));
+        RETURN picked || @extschema@._filtered(state, ids, skipped, patterns, keep_unrated => among IS NOT NULL);
+    END IF;
+
+    -- The stored place of an item with a pending change says nothing, so each of them is a candidate.
+    IF state.has_pending THEN
+        SELECT
+            skipped || array_agg(item_id),
+            picked || array_agg(@extschema@._item_of(state, item_id, n, mean, rater_bias))
+                FILTER (WHERE n > 0 AND is_open AND matches)
+        INTO skipped, picked
+        FROM @extschema@._changed_items, @extschema@._passing(item_id, skipped, patterns);
+    END IF;
+
+    -- Walking the order is quick if many items match, and listing the matches if few do. Try each in turn.
+    LOOP
+        hits := @extschema@._scan(state, wanted, skipped, patterns, patience);
+        IF hits IS NOT NULL THEN
+            RETURN picked || hits;
+        END IF;
+        patience := patience * 10;
+        ids := @extschema@._matching_ids(patterns, patience);
+        IF cardinality(ids) < patience THEN
+            RETURN picked || @extschema@._filtered(state, ids, skipped, NULL, keep_unrated => false);
+        END IF;
+    END LOOP;
 END
 $$;
 
@@ -69,10 +100,11 @@ RETURNS SETOF @extschema@._recommendation
 LANGUAGE sql STABLE
 AS $$
     SELECT (@extschema@._row(state, who, rank, (item_id, n, bias, link_score, because, lift, title))).*
-    FROM (
-        SELECT *, row_number() OVER () AS rank
-        FROM @extschema@._ranked(state, @extschema@._picks(state, who, wanted, among, excluding, matching), wanted)
-    ) AS listed;
+    FROM unnest(ARRAY(
+        SELECT item FROM @extschema@._ranked(
+            state, @extschema@._picks(state, who, wanted, among, excluding, matching), wanted
+        ) AS item
+    )) WITH ORDINALITY AS listed (item_id, n, bias, link_score, because, lift, title, rank);
 $$;
 
 COMMENT ON FUNCTION @extschema@._list IS 'The list of one user.';

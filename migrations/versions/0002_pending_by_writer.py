@@ -33,10 +33,10 @@ BEGIN
         SET CONSTRAINTS @extschema@._fold_at_commit DEFERRED;
     END IF;
 
-    -- These views read the column that goes, and these functions gain an argument. sql/ defines them again.
+    -- These views read the column that goes, and these functions change or go. sql/ defines what is needed.
     IF to_regclass(format('%I._state', @schema_name@)) IS NOT NULL THEN
         CREATE OR REPLACE VIEW @extschema@._state AS SELECT * FROM @extschema@._read_state();
-        DROP FUNCTION @extschema@._read_user, @extschema@._user_of, @extschema@._mean_bias;
+        DROP FUNCTION @extschema@._read_user, @extschema@._user_of, @extschema@._mean_bias, @extschema@._candidates;
     END IF;
     CREATE OR REPLACE VIEW @extschema@._changes AS SELECT (NULL::@extschema@._change).*;
 END
