@@ -16,7 +16,7 @@ def attach(
     db: Database, source: str, user: str, item: str, rating: str, condition: str | None, live: bool
 ) -> list[str]:
     """Attach a table, installing first if need be, and return the server's advice."""
-    with db.notices() as advice, db.transaction():
+    with db.transaction(), db.notices() as advice:
         if db.value("SELECT pg_catalog.to_regclass($1) IS NULL", [source]):
             raise InputError(f"There is no table or view {source}. Write its name as SQL would.")
         if installed := install.inspect(db):

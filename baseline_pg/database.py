@@ -5,9 +5,11 @@ import pickle
 import re
 import tempfile
 import threading
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import Any, cast
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import psycopg
 from psycopg.pq import TransactionStatus
@@ -19,6 +21,7 @@ from baseline_pg.script import quote_schema
 Row = tuple[Any, ...]
 
 _LIBPQ_VARIABLES = ("PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGUSER", "PGSERVICE")
+_TURNS: "WeakKeyDictionary[psycopg.Connection[Any], threading.RLock]" = WeakKeyDictionary()
 _ERRORS: dict[tuple[str, ...], type[errors.Error]] = {
     ("08", "28", "57P"): errors.ServerError,
     ("22", "23", "54000", "42703", "42704", "42804", "42809"): errors.InputError,
@@ -70,30 +73,41 @@ class Database:
         self.connection = connection
         self.schema_name = schema
         self.schema = quote_schema(schema)
-        self._of_thread = threading.local()
+        # Whether a transaction is open says whose it is only while threads take turns.
+        self._turn = _TURNS.setdefault(connection, threading.RLock())
+        # Not connection.cursor(): the caller may have chosen other kinds of cursor and row.
+        self._cursors = defaultdict[object, psycopg.RawCursor[Row]](
+            lambda: psycopg.RawCursor(connection, row_factory=tuple_row)
+        )
 
     @property
-    def is_idle(self) -> bool:
+    def _cursor(self) -> psycopg.RawCursor[Row]:
+        """A cursor that is given the same query again keeps its adapters, and with them the encoding."""
+        return self._cursors[self.connection.pgconn.parameter_status(b"client_encoding")]
+
+    @property
+    def _is_idle(self) -> bool:
         return self.connection.pgconn.transaction_status == TransactionStatus.IDLE
 
     @contextmanager
     def transaction(self, isolation: str = "READ COMMITTED", *, rollback: bool = False) -> Iterator[None]:
         """Run a block as a transaction of its own or, inside an open one, as a savepoint."""
-        is_own = self.is_idle
         try:
-            with self.connection.transaction(force_rollback=rollback):
-                if is_own:
-                    self._cursor().execute(f"SET TRANSACTION ISOLATION LEVEL {isolation}", prepare=False)
-                yield
+            with self._turn:
+                is_own = self._is_idle
+                with self.connection.transaction(force_rollback=rollback):
+                    if is_own:
+                        self._cursor.execute(f"SET TRANSACTION ISOLATION LEVEL {isolation}", prepare=False)
+                    yield
         except psycopg.Error as error:
             raise _translated(error) from error
 
     def execute(self, query: str, parameters: Sequence[object] | None = None) -> list[Row]:
         """Run a statement and return its rows. If it fails, an open transaction goes on unharmed."""
-        stands_alone = self.connection.autocommit and self.is_idle
+        connection = self.connection
         try:
-            with nullcontext() if stands_alone else self.connection.transaction():
-                cursor = self._kept_cursor().execute(query, parameters, prepare=False)
+            with self._turn, nullcontext() if connection.autocommit and self._is_idle else connection.transaction():
+                cursor = self._cursor.execute(query, parameters, prepare=False)
                 return cursor.fetchall() if cursor.rownumber is not None else []
         except psycopg.Error as error:
             raise _translated(error) from error
@@ -137,7 +151,7 @@ class Database:
         # Binary COPY has no option for the encoding: it goes by the connection's.
         theirs = self.value("SHOW client_encoding")
         self.execute("SET LOCAL client_encoding = 'UTF8'")
-        with self._cursor().copy(f"COPY {target} FROM STDIN (FORMAT {form})") as copy:
+        with self._cursor.copy(f"COPY {target} FROM STDIN (FORMAT {form})") as copy:
             for chunk in chunks:
                 copy.write(chunk)
         self.execute("SELECT pg_catalog.set_config('client_encoding', $1, true)", [theirs])
@@ -155,13 +169,3 @@ class Database:
             yield heard
         finally:
             self.connection.remove_notice_handler(listen)
-
-    def _cursor(self) -> psycopg.RawCursor[Row]:
-        # Not connection.cursor(): the caller may have chosen other kinds of cursor and row.
-        return psycopg.RawCursor(self.connection, row_factory=tuple_row)
-
-    def _kept_cursor(self) -> psycopg.RawCursor[Row]:
-        """Return this thread's cursor. One that is given the same query again keeps its adapters."""
-        if not hasattr(self._of_thread, "cursor"):
-            self._of_thread.cursor = self._cursor()
-        return cast("psycopg.RawCursor[Row]", self._of_thread.cursor)

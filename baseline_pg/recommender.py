@@ -48,7 +48,7 @@ class Recommender:
     """One schema of one database.
 
     On a caller's connection, each call is a savepoint in the open transaction or, if none is open, a
-    transaction of its own.
+    transaction of its own. Threads may share one, and take turns on its connection.
     """
 
     def __init__(self, connection: psycopg.Connection[Any], schema: str = DEFAULT_SCHEMA) -> None:

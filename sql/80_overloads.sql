@@ -25,8 +25,9 @@ BEGIN
             'SELECT * FROM @extschema@.similar_items($1::text, n)'
         WHERE '@item_id@' = 'text'
     LOOP
+        -- The body is text, since pg_dump garbles a parsed one in which only some arguments have names.
         EXECUTE format(
-            'CREATE OR REPLACE FUNCTION @extschema@.%s(%s%s) RETURNS %s LANGUAGE sql STABLE BEGIN ATOMIC %s; END',
+            'CREATE OR REPLACE FUNCTION @extschema@.%s(%s%s) RETURNS %s LANGUAGE sql STABLE AS %L',
             form.name, form.ids, form.rest, form.result, form.body
         );
         EXECUTE format(

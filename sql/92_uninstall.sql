@@ -19,6 +19,7 @@ DECLARE
     );
     blocked text[];
     statement text;
+    complaint text;
     dependents text;
 BEGIN
     IF theirs IS NOT NULL THEN
@@ -35,8 +36,10 @@ BEGIN
             BEGIN
                 EXECUTE statement;
             EXCEPTION WHEN dependent_objects_still_exist THEN
-                IF blocked = '{}' THEN
-                    GET STACKED DIAGNOSTICS dependents = PG_EXCEPTION_DETAIL;
+                -- The shortest complaint is about the object nearest to the user's, and names none of ours.
+                GET STACKED DIAGNOSTICS complaint = PG_EXCEPTION_DETAIL;
+                IF blocked = '{}' OR length(complaint) < length(dependents) THEN
+                    dependents := complaint;
                 END IF;
                 blocked := blocked || statement;
             END;

@@ -1,5 +1,7 @@
 """A caller's connection comes back as it was lent."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import psycopg
 import pytest
 from conftest import GIBI
@@ -79,3 +81,26 @@ def test_database_is_the_argument_else_the_url_else_the_pg_variables(new_databas
     monkeypatch.setenv("DATABASE_URL", f"postgresql+psycopg:///{second['dbname']}")
     assert reached() == second["dbname"]
     assert reached(f"dbname={first['dbname']}") == first["dbname"]
+
+
+@pytest.mark.parametrize("autocommit", [True, False])
+def test_threads_that_share_a_connection_lose_nothing(gibi, connect, autocommit):
+    shared = connect(autocommit=autocommit)
+    both = Recommender(shared), Recommender(shared)
+
+    def work(n):
+        rec = both[n % 2]
+        rec.rate(f"new {n}", 1, 4)
+        return rec.recommend("Okan")[0].item_id, next(rec.predict_many([f"new {n}"], [1])).n_user_ratings
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(work, range(100))) == {("3", 1)}
+    assert gibi.global_mean().n_ratings == 126
+
+
+def test_callers_change_of_encoding_is_followed(rec, connect):
+    rec.load([("Zoë", "é", 4), ("Bo", "ü", 3)])
+    borrowed = Recommender(connect())
+    for encoding in ("UTF8", "LATIN1", "UTF8"):
+        borrowed.connection.execute(f"SET client_encoding = {encoding}")
+        assert [(row.item_id, row.n_user_ratings) for row in borrowed.recommend("Zoë")] == [("ü", 1)]

@@ -54,6 +54,18 @@ def test_restored_recommender_answers_the_same_and_stays_live(rec, sql, dsn, new
     assert not [line for line in dump(copy) if "baseline" in line]
 
 
+@pytest.mark.parametrize("id_types", [("text", "text"), ("text", "bigint"), ("uuid", "text")])
+def test_dump_restores_whatever_the_id_types(rec, dsn, new_database, id_types):
+    rec.install(*id_types)
+    rec.load([(f"{n % 5:032}", n % 7, n % 4 + 1) for n in range(20)])
+    rec.personalize()
+    with restored(dsn, new_database(), "plain", None) as other:
+        assert answers(other) == answers(rec)
+        assert other.connection.execute("SELECT item_id FROM baseline.similar_items(1)").fetchall() == [
+            (row.item_id,) for row in rec.similar_items(1)
+        ]
+
+
 def test_restore_on_a_server_with_lower_transaction_ids_misses_no_write(rec, sql, dsn):
     sql(create_reviews())
     attach_reviews(rec)

@@ -129,7 +129,7 @@ def test_uninstall_asks_before_it_drops_ratings(gibi, cli, sql):
 def test_uninstall_stops_at_a_users_dependent_object(gibi, sql, dsn, theirs):
     sql(theirs)
     before = dump(dsn)
-    with pytest.raises(SchemaError, match="mine"):
+    with pytest.raises(SchemaError, match=r"^[^;]*mine[^;]*$"):
         gibi.uninstall(drop_ratings=True)
     assert dump(dsn) == before
 

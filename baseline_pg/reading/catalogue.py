@@ -91,7 +91,7 @@ def _id_and_title(work: Workspace, table: Table, number_rows: bool) -> tuple[int
 
 
 def _entries(table: Table, item: int | None, title: int | None) -> Iterator[str]:
-    lists, numbers = _column_kinds(table)
+    lists, literals = _column_kinds(table)
     names: dict[str, int] = {}
     for n, name in enumerate(table.names):
         if n not in (item, title) and (name or not table.has_header):
@@ -100,8 +100,8 @@ def _entries(table: Table, item: int | None, title: int | None) -> Iterator[str]
                 raise InputError(f"Several columns are called {shown(name)}. Rename one.")
 
     def as_json(column: int, cell: str) -> str:
-        if column in numbers:
-            return cell
+        if column in literals:
+            return cell.lower()
         parts = [*filter(None, map(rules.clean, cell.split("|")))] if column in lists else cell
         return json.dumps(parts, ensure_ascii=False)
 
@@ -121,12 +121,14 @@ def _entries(table: Table, item: int | None, title: int | None) -> Iterator[str]
 
 
 def _column_kinds(table: Table) -> tuple[set[int], set[int]]:
-    """Return the columns that hold lists, and those that hold nothing but plain numbers."""
-    lists, numbers = set(), set(range(len(table.names)))
+    """Return the columns that hold lists, and those that hold nothing but plain numbers or nothing but truths."""
+    lists: set[int] = set()
+    only = {pattern: set(range(len(table.names))) for pattern in (rules.PLAIN_NUMBER, rules.TRUTH)}
     for row in table.rows():
         for n, cell in enumerate([] if table.is_ragged(row) else row.cells):
             if "|" in cell and rules.matches(rules.LIST, cell):
                 lists.add(n)
-            if n in numbers and cell not in rules.NO_ATTRIBUTE and not rules.matches(rules.PLAIN_NUMBER, cell):
-                numbers.remove(n)
-    return lists, numbers
+            for pattern, columns in only.items():
+                if n in columns and cell not in rules.NO_ATTRIBUTE and not rules.matches(pattern, cell):
+                    columns.remove(n)
+    return lists, set().union(*only.values())

@@ -30,7 +30,7 @@ def is_header(head: list[Row], options: Options) -> bool:
     """Tell a header from a first rating, by the cell where the rating would be."""
     first, *rest = (row.cells for row in head)
     given = [column for columns in _given(options).values() for column in columns]
-    if options.layout not in (None, LONG) or not all(str(c).isdecimal() for c in given):
+    if options.is_matrix or not all(str(c).isdecimal() for c in given):
         return True
     at = int(options.rating or 3) - 1
     if not 0 <= at < len(first) or not rules.is_rating_cell(first[at]):
@@ -79,7 +79,7 @@ def named_for(role: str, table: Table, columns: list[int]) -> list[int]:
     best = [n for n, rank in ranks.items() if rank == min(ranks.values())]
     names = [table.names[n] for n in best]
     if len(best) > 1 and not all(rules.matches(rules.NAME_PART, rules.simplified(name)) for name in names):
-        raise InputError(f"The {role} could be in any of {listed(names)}. Choose with --{role}.")
+        raise InputError(f"The {role} could be in any of {listed(names)}. Give --{role} a name or a position.")
     return best
 
 

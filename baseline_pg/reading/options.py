@@ -41,6 +41,11 @@ class Options:
     skip_bad_lines: bool = False
 
     @property
+    def is_matrix(self) -> bool:
+        """Whether the caller says so."""
+        return self.layout in (USERS_IN_ROWS, ITEMS_IN_ROWS)
+
+    @property
     def missing_texts(self) -> list[str]:
         missing: list[object] = several(self.missing)
         return [str(value).strip() for value in missing]

@@ -28,7 +28,8 @@ _NOT_SEEN = (
 UNRATED = rf"(?i)|#?n/?a|n\.a\.|<na>|null|none|nan|\\N|\?|[-–—]+|(?:.*[ (])?(?:{_NOT_SEEN})\b.*"
 DAMAGED_ID = r"(?i)n/?a|null|nan|-?inf(?:inity)?|#[a-z/0]+[!?]|#n/a|[0-9]+\.0+|[0-9](?:\.[0-9]+)?e\+[0-9]+"
 NO_ATTRIBUTE = ("", "NA", "N/A", "NULL", "NaN", "\\N")
-PLAIN_NUMBER = r"-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]{1,18})?"
+PLAIN_NUMBER = r"-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]{1,18})?(?:e[-+][0-9]{2})?"
+TRUTH = r"true|True|TRUE|false|False|FALSE"
 LIST = r"[^|]{1,60}(?:\|[^|]{0,60})+"
 FAR_MARKERS = (-9999, -999, -99, -9, 99, 999, 9999)
 

@@ -6,19 +6,19 @@ import os
 import shutil
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Any
 
 from baseline_pg.errors import InputError
-from baseline_pg.reading import delimited, records
+from baseline_pg.reading import delimited, frames, records
 from baseline_pg.reading.grid import Grid
 from baseline_pg.reading.options import Options
-from baseline_pg.reading.workspace import Workspace, literal
+from baseline_pg.reading.workspace import Workspace
 from baseline_pg.words import listed
 
 Source = str | os.PathLike[str] | IO[str] | IO[bytes] | Iterable[Any]
-"""A path, "-" for standard input, an open file, a pandas or Polars frame, or rows."""
+"""A path, "-" for standard input, an open file, a pandas or Polars frame or several, or rows."""
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -30,19 +30,25 @@ def read_grid(work: Workspace, source: Any, options: Options) -> Grid:
             source = sys.stdin.buffer
         if isinstance(source, str | os.PathLike):
             return _from_file(work, Path(source).expanduser(), options, options.encoding)
-        if callable(getattr(source, "read", None)):
+        # pandas' reader of chunks has a `read` too.
+        if callable(getattr(source, "read", None)) and not hasattr(source, "get_chunk"):
             return _from_open_file(work, source, options)
-        if hasattr(source, "itertuples"):
-            return records.from_pandas(work, source, options)
-        if hasattr(source, "iter_rows"):
-            return records.from_polars(work, source)
+        if frames.is_frame(source):
+            return frames.from_frames(work, source, [], options)
         if isinstance(source, Iterable):
-            return records.from_iterable(work, source)
+            rest = iter(source)
+            first = next(rest, ())
+            if frames.is_frame(first):
+                return frames.from_frames(work, first, rest, options)
+            return records.from_iterable(work, first, rest)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"The source cannot be read: {error}") from error
     except UnicodeError as error:
         raise InputError(f"The source is not valid text ({error}). Check --encoding.") from error
-    raise InputError(f"A {type(source).__name__} cannot be loaded. Give a file, a data frame or rows.")
+    raise InputError(
+        f"A source of type {type(source).__name__} cannot be loaded. "
+        "Give a file, rows, or a pandas or Polars DataFrame; collect() a lazy one first."
+    )
 
 
 def _from_open_file(work: Workspace, file: IO[Any], options: Options) -> Grid:
@@ -63,7 +69,10 @@ def _from_file(work: Workspace, path: Path, options: Options, encoding: str | No
         if options.sheet is not None:
             raise InputError("--sheet is for workbooks, and this file is not one.")
         if start.startswith(b"PAR1\x15"):
-            return _from_parquet(work, file)
+            # DuckDB takes a path for a pattern, so it gets a copy under a plain name.
+            with (plain := work.new_file()).open("wb") as copy:
+                shutil.copyfileobj(file, copy)
+            return frames.from_parquet(work, plain, options)
         stream = gzip.GzipFile(fileobj=file) if start.startswith(b"\x1f\x8b") else file
         try:
             text = io.TextIOWrapper(stream, encoding or "UTF-8", errors="surrogateescape")
@@ -92,22 +101,3 @@ def _from_workbook(work: Workspace, file: IO[bytes], sheet: str | int | None) ->
     if sheet is None and len(names) > 1:
         work.notes.append(f"Read the first of the sheets {listed(names)}; --sheet chooses another.")
     return records.from_rows(work, rows)
-
-
-def _from_parquet(work: Workspace, file: IO[bytes]) -> Grid:
-    # DuckDB takes a path for a pattern, so it gets a copy under a plain name.
-    path = work.new_file()
-    with path.open("wb") as copy:
-        shutil.copyfileobj(file, copy)
-    table = f"read_parquet({literal(path)})"
-    columns = work.run(f"DESCRIBE FROM {table}")
-    # Python is slow with times, and would widen 4.1 in single precision to 4.0999999.
-    casts = {"TIMESTAMP": "::VARCHAR", "FLOAT": "::VARCHAR::DOUBLE"}
-    values = ", ".join(f"#{n}{casts.get(column[1][:9], '')}" for n, column in enumerate(columns, 1))
-
-    def rows() -> Iterator[tuple[Any, ...]]:
-        result = work.db.execute(f"SELECT {values} FROM {table}")
-        while batch := result.fetchmany(1000):
-            yield from batch
-
-    return records.from_rows(work, rows(), [column[0] for column in columns])

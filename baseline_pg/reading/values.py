@@ -54,6 +54,8 @@ def complaint(text: str, value: float | None, options: Options, target: Target, 
     """Say why a cell is not a rating."""
     if rules.matches(rules.THOUSANDS, text) and value is None:
         return f"The comma in {shown(text)} on {where} may mark decimals or thousands. Write it without one."
+    if rules.matches(rules.TRUTH, text):
+        return f"{shown(text)} on {where} is not a rating. Write a like as 1, and a dislike as 0 or not at all."
     scale = _scale(options, target)
     if value is None:
         why = "is not a rating"

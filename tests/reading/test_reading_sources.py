@@ -11,7 +11,7 @@ import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
-from reading_helpers import FILES, read, refusal, text
+from reading_helpers import FILES, catalogue, read, refusal, text
 
 from baseline_pg.reading import export
 
@@ -121,6 +121,33 @@ def test_columns_of_any_type_read_like_their_rows(tmp_path):
         assert read(source).rows == expected
 
 
+@pytest.mark.parametrize("kind", ["float32", "Float32", "float[pyarrow]", "category", "polars"])
+def test_single_precision_reads_as_it_prints(kind):
+    frame = pd.DataFrame({"user": [1, 2, 3], "item": 1, "rating": pd.array([4.1, 4.9, None], "float32")})
+    frame = pl.from_pandas(frame) if kind == "polars" else frame.astype({"rating": kind})
+    assert read(frame, scale=(1, 4.9)).ratings == {("1", "1"): 4.1, ("2", "1"): 4.9}
+
+
+def test_frames_in_parts_are_one_table():
+    content = "user,item,rating\na,i,1\nb,i,2\nc,i,3\n"
+    assert read(pd.read_csv(text(content), chunksize=2)).rows == read(text(content)).rows
+    whole = pl.read_csv(text(content))
+    assert read(whole.iter_slices(1)).rows == read(pl.DataFrame(whole.rows(), orient="row")).rows == read(whole).rows
+    assert "Part 2" in refusal([whole, whole.select("item", "user", "rating")])
+
+
+@pytest.mark.parametrize("ids", [pd.RangeIndex(5, 10, 2, name="movieId"), pd.Index([5, 9, 7], name="movieId")])
+def test_index_of_a_frame_survives_parquet(ids, tmp_path):
+    genres = [["War", "Drama"], ["War"], []]
+    pd.DataFrame({"title": [*"ABC"], "genres": genres, "new": [True, False, None]}, ids).to_parquet(tmp_path / "items")
+    described = [("A", {"genres": genres[0], "new": True}), ("B", {"genres": ["War"], "new": False}), ("C", {})]
+    for source in tmp_path / "items", pd.read_parquet(tmp_path / "items"):
+        assert catalogue(source) == dict(zip(map(str, ids), described, strict=True))
+    pd.DataFrame({"x": [2, 3, 4], "y": [4, None, None]}, ids.rename(None)).to_parquet(tmp_path / "matrix")
+    expected = {(str(user), "x"): n for n, user in enumerate(ids, 2)} | {("5", "y"): 4}
+    assert read(tmp_path / "matrix", layout="users-in-rows").ratings == expected
+
+
 def test_bad_row_far_into_a_frame_is_named():
     users = [*range(40_000), "x\0"]
     assert "row 40001" in refusal(pd.DataFrame({"user": users, "item": 1, "rating": 4}))
@@ -177,6 +204,8 @@ def test_typed_values_are_spelled_plainly(tmp_path):
         (pd.DataFrame({"user": [1, None], "item": [1, 2], "rating": [4, 5]}), "row 2"),
         ([{"user": 1, "item": 1, "rating": 4}, {"user": 1, "item": 2, "score": 4}], "Row 2"),
         (["a,i,4"], "tuple"),
+        ([("a", "i", 4), ("b", "i", True)], "a like as 1"),
+        (pl.DataFrame({"user": [1]}).lazy(), "collect()"),
         ([], "empty"),
         (42, "int"),
         (FILES / "absent.csv", "absent.csv"),
