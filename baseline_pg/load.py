@@ -128,10 +128,15 @@ class _Writer:
         return not self._db.execute(f"SELECT 1 FROM {self._table} LIMIT 1")
 
     def _fill_empty_table(self) -> bool:
-        """Copy straight in, then build the key and count, if the table is empty, ours and not in use."""
+        """Copy straight in, then build the key and add the totals, if the table is empty, ours and not in use."""
         db, table = self._db, self._table
-        trigger = Template(db.schema_name).render("@trigger@_insert")
-        if not self._is_empty():
+        prefix = Template(db.schema_name).render("@trigger@_")
+        trigger = f"{prefix}insert"
+        # Another trigger, or ours for replicas, would make the reader's counts wrong.
+        is_plain = """SELECT current_setting('session_replication_role') <> 'replica' AND NOT EXISTS (
+            SELECT FROM pg_catalog.pg_trigger
+            WHERE tgrelid = $1::regclass AND NOT tgisinternal AND NOT starts_with(tgname, $2))"""
+        if not self._is_empty() or not db.value(is_plain, [db.regclass("ratings"), prefix]):
             return False
         try:
             with db.transaction():

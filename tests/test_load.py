@@ -174,6 +174,13 @@ def test_large_first_load_counts_what_it_stores(new_database, id_type):
         assert (report.n_added > 50_000, report.n_repeats > 0, rec.verify()) == (True, True, [])
 
 
+def test_large_first_load_counts_what_a_users_trigger_makes_of_it(rec, sql, large_file):
+    sql("""CREATE FUNCTION cap() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.rating := 2; RETURN NEW; END';
+        CREATE TRIGGER cap BEFORE INSERT ON baseline.ratings FOR EACH ROW EXECUTE FUNCTION cap()""")
+    rec.load(large_file)
+    assert (rec.global_mean().global_mean, rec.verify()) == (2, [])
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 @pytest.mark.parametrize("is_empty", [True, False])
 def test_stopped_load_is_never_seen_and_leaves_nothing(rec, dsn, sql, connect, large_file, tmp_path, stop, is_empty):

@@ -32,7 +32,7 @@ def from_frames(work: Workspace, first: Any, rest: Iterable[Any], options: Optio
             own_names, columns = _columns(frame, options) if is_frame(frame) else ([], [])
             if own_names != names:
                 raise InputError(f"Part {number} is not a data frame with the same columns as the first.")
-            size = max(_CELLS_AT_ONCE // max(len(columns), 1), 100)
+            size = max(_CELLS_AT_ONCE // max(len(columns), 1), 300)
             for start in range(0, len(frame), size):
                 yield [_values(column[start : start + size]) for column in columns]
 
