@@ -87,7 +87,10 @@ class Database:
 
     @property
     def _is_idle(self) -> bool:
-        return self.connection.pgconn.transaction_status == TransactionStatus.IDLE
+        pgconn = self.connection.pgconn
+        if pgconn.pipeline_status:
+            raise errors.InputError("A Recommender needs each answer at once, so call it outside pipeline mode.")
+        return pgconn.transaction_status == TransactionStatus.IDLE
 
     @contextmanager
     def transaction(self, isolation: str = "READ COMMITTED", *, rollback: bool = False) -> Iterator[None]:
@@ -106,7 +109,7 @@ class Database:
         """Run a statement and return its rows. If it fails, an open transaction goes on unharmed."""
         connection = self.connection
         try:
-            with self._turn, nullcontext() if connection.autocommit and self._is_idle else connection.transaction():
+            with self._turn, nullcontext() if self._is_idle and connection.autocommit else connection.transaction():
                 cursor = self._cursor.execute(query, parameters, prepare=False)
                 return cursor.fetchall() if cursor.rownumber is not None else []
         except psycopg.Error as error:

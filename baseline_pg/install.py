@@ -35,7 +35,7 @@ class Installation:
             )
         if not self.has_source:
             raise SchemaError(
-                f'The table or a column that schema "{schema}" reads has been dropped. '
+                f'Schema "{schema}" has lost its source, to a DROP ... CASCADE or a partial restore. '
                 "Run `baseline-pg install`, then attach again."
             )
 

@@ -106,11 +106,14 @@ DO $baseline_pg$
 DECLARE
     _settings pg_catalog.jsonb := ({PIN_SETTINGS});
     _installed text;
+    _is_whole boolean := false;
 BEGIN
 {preparation()}
 SELECT version_num INTO _installed FROM @extschema@._alembic_version;
--- Dropping the source with CASCADE takes some of our objects along.
-IF _installed IS DISTINCT FROM '@version@' OR to_regclass(format('%I._native', @schema_name@)) IS NULL THEN
+IF _installed = '@version@' THEN
+    _is_whole := @extschema@._about() ->> 'has_source';
+END IF;
+IF NOT _is_whole THEN
 {_revision_steps()}
 {definitions()}
 DELETE FROM @extschema@._alembic_version;

@@ -13,6 +13,14 @@
 --   _rating_in(row)      _rating_of, with the columns taken from a row by name
 --   _unrenamed()         the source, as long as those names hold
 
+CREATE OR REPLACE FUNCTION @extschema@._is_bound()
+RETURNS boolean
+LANGUAGE sql STABLE PARALLEL SAFE
+-- DROP ... CASCADE can take the view. Restoring with --clean over another attachment leaves two of the function.
+RETURN @extschema@._own('_native') IS NOT NULL AND to_regproc(quote_ident(@schema_name@) || '._rating_in') IS NOT NULL;
+
+COMMENT ON FUNCTION @extschema@._is_bound IS 'Whether the generated objects are whole.';
+
 CREATE OR REPLACE FUNCTION @extschema@._rating_call()
 RETURNS text
 LANGUAGE sql STABLE
@@ -72,7 +80,12 @@ BEGIN
     CREATE OR REPLACE VIEW @extschema@._source AS
     SELECT NULL::@user_id@ AS user_id, NULL::@item_id@ AS item_id, NULL::double precision AS rating WHERE false;
     DROP VIEW IF EXISTS @extschema@._native;
-    DROP FUNCTION IF EXISTS @extschema@._rating_in, @extschema@._rating_of;
+    FOR generated IN
+        SELECT f.oid::regprocedure AS signature FROM pg_proc AS f JOIN pg_namespace AS s ON s.oid = f.pronamespace
+        WHERE s.nspname = @schema_name@ AND f.proname IN ('_rating_in', '_rating_of')
+    LOOP
+        EXECUTE format('DROP FUNCTION %s', generated.signature);
+    END LOOP;
 
     -- The condition means what it would to the caller.
     PERFORM set_config('search_path', path, true);
@@ -141,7 +154,10 @@ COMMENT ON FUNCTION @extschema@._bind IS 'Generates the objects that know the so
 
 DO $$
 BEGIN
-    IF @extschema@._own('_native') IS NULL THEN
+    IF NOT @extschema@._is_bound() THEN
+        IF to_regproc(format('%I._track', @schema_name@)) IS NOT NULL THEN
+            DROP FUNCTION @extschema@._track CASCADE;  -- and so its triggers, on whatever table
+        END IF;
         PERFORM @extschema@._bind(@extschema@._own('ratings'), 'user_id', 'item_id', 'rating', NULL, 'pg_catalog');
     END IF;
 END

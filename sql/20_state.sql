@@ -6,8 +6,8 @@ LANGUAGE plpgsql STABLE PARALLEL SAFE
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    IF @extschema@._own('_native') IS NULL THEN
-        RAISE EXCEPTION 'a column that the recommender reads has been dropped'
+    IF NOT @extschema@._is_bound() THEN
+        RAISE EXCEPTION 'the recommender has lost its source, to a DROP ... CASCADE or a partial restore'
             USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Run `baseline-pg install`, then attach again.';
     ELSIF is_uncounted THEN
         RAISE EXCEPTION 'the attached table has not been counted yet'
@@ -39,7 +39,7 @@ SELECT
     CASE
         WHEN
             control.uncounted OR row_security_active(@extschema@._source_table())
-            OR @extschema@._own('_native') IS NULL
+            OR NOT @extschema@._is_bound()
             THEN @extschema@._no_answer(control.uncounted)
         ELSE @extschema@._mean(overall.total, overall.n)
     END AS mean,

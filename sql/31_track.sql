@@ -65,8 +65,8 @@ DECLARE
     sign integer;
     ordinal integer := 0;
 BEGIN
-    IF unrenamed IS NULL AND @extschema@._own('_native') IS NULL THEN
-        RETURN NULL;  -- a column in use was dropped with CASCADE: queries say so, and writes must go on
+    IF NOT @extschema@._is_bound() THEN
+        RETURN NULL;  -- queries say so, and writes must go on
     ELSIF TG_OP = 'TRUNCATE' THEN
         PERFORM @extschema@._track_truncate(TG_RELID, TG_WHEN);
         RETURN NULL;
@@ -144,6 +144,9 @@ BEGIN
     END IF;
     PERFORM @extschema@._recount();
     PERFORM @extschema@._settle(narrow => true);
+EXCEPTION WHEN insufficient_privilege THEN
+    -- The source has been closed to us, which must not fail the application.
+    UPDATE @extschema@._control SET uncounted = true WHERE id = 1;
 END
 $$;
 

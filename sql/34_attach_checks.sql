@@ -157,6 +157,32 @@ $$;
 
 COMMENT ON FUNCTION @extschema@._check_live IS 'Refuses a source or condition that can change unseen by triggers.';
 
+CREATE OR REPLACE FUNCTION @extschema@._try_condition(source regclass, condition text, path text)
+RETURNS void
+LANGUAGE plpgsql STRICT
+SET search_path = pg_catalog, pg_temp
+SET client_min_messages = warning
+AS $$
+DECLARE
+    propagation text := @extschema@._citus_propagation('off');
+    probe text := format(
+        'CREATE VIEW @extschema@._probe AS SELECT 1 AS one FROM %s AS %I WHERE (%s)',
+        source, (SELECT relname FROM pg_class WHERE oid = source), condition || chr(10)
+    );
+BEGIN
+    -- It is read under the caller's search_path and run under ours, as it will be.
+    PERFORM set_config('search_path', path, true);
+    EXECUTE probe;
+    PERFORM set_config('search_path', 'pg_catalog, pg_temp', true);
+    EXECUTE 'SELECT count(*) FROM @extschema@._probe';
+    DROP VIEW @extschema@._probe;
+    PERFORM @extschema@._citus_propagation(propagation);
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._try_condition IS
+'Runs a condition on every row, so that an error comes before anything has changed or any writer waits.';
+
 CREATE OR REPLACE FUNCTION @extschema@._advise(
     source regclass, user_column name, item_column name, rating_column name, condition text, live boolean
 )

@@ -69,6 +69,7 @@ BEGIN
     IF live THEN
         PERFORM @extschema@._check_live(source, ARRAY[item_column, rating_column], condition, path);
     END IF;
+    PERFORM @extschema@._try_condition(source, condition, path);
     PERFORM @extschema@._switch_source(source, user_column, item_column, rating_column, condition, live, path);
     PERFORM @extschema@._advise(source, user_column, item_column, rating_column, condition, live);
 END
@@ -88,7 +89,7 @@ RETURN @extschema@._begin_attach(
 );
 
 COMMENT ON FUNCTION @extschema@.begin_attach IS
-'The quick half of attach. Commit it, then call refresh(): writers then do not wait while the table is counted.';
+'The first half of attach. Commit it, then call refresh(): writers then do not wait while the table is counted.';
 
 CREATE OR REPLACE FUNCTION @extschema@.attach(
     source regclass, user_column text, item_column text, rating_column text,

@@ -5,7 +5,7 @@ SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT jsonb_build_object(
         'version', '@version@', 'user_id_type', '@user_id@', 'item_id_type', '@item_id@',
-        'has_source', @extschema@._own('_native') IS NOT NULL,
+        'has_source', @extschema@._is_bound(),
         'scale_min', (SELECT scale_min FROM @extschema@._control),
         'scale_max', (SELECT scale_max FROM @extschema@._control)
     );

@@ -1,8 +1,7 @@
--- In a new install, or one whose source was dropped, the views now read `ratings`, which has no triggers yet.
+-- In a new install, or one that lost its source, the views now read `ratings`, which has no triggers yet.
 DO $$
 BEGIN
     IF (SELECT source = @extschema@._own('ratings') AND NOT live FROM @extschema@._attachment) THEN
-        PERFORM @extschema@._unwatch();
         IF EXISTS (SELECT FROM pg_trigger WHERE tgrelid = @extschema@._own('ratings') AND tgname = '_refuse_write') THEN
             DROP TRIGGER _refuse_write ON @extschema@.ratings;
         END IF;

@@ -34,6 +34,22 @@ FROM ours;
 
 COMMENT ON VIEW @extschema@._privileges IS 'Each of our objects, and the lowest level of access that includes it.';
 
+CREATE OR REPLACE FUNCTION @extschema@._close_to_public()
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    target text;
+BEGIN
+    FOR target IN SELECT p.target FROM @extschema@._privileges AS p LOOP
+        EXECUTE format('REVOKE ALL ON %s FROM PUBLIC', target);
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._close_to_public IS 'Takes back what PostgreSQL grants to everyone by default.';
+
 CREATE OR REPLACE FUNCTION @extschema@.grant_access(role text, level text DEFAULT 'read')
 RETURNS void
 LANGUAGE plpgsql
@@ -49,6 +65,8 @@ BEGIN
     ELSIF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = role) THEN
         RAISE EXCEPTION 'role "%" does not exist', role USING ERRCODE = 'undefined_object';
     END IF;
+    -- After a restore with --no-privileges, only the schema keeps roles from the owner's functions.
+    PERFORM @extschema@._close_to_public();
     EXECUTE format('GRANT USAGE ON SCHEMA @extschema@ TO %I', role);
     FOR needed IN SELECT * FROM @extschema@._privileges AS p WHERE p.level IN ('read', grant_access.level) LOOP
         EXECUTE format('GRANT %s ON %s TO %I', needed.privilege, needed.target, role);

@@ -2,7 +2,6 @@ DO $$
 DECLARE
     -- Set by migrations/prepare.sql.
     theirs text[] := current_setting('baseline_pg.theirs');
-    target text;
 BEGIN
     -- A function rather than a table, so that a dump of the schema alone keeps it.
     EXECUTE format(
@@ -14,8 +13,6 @@ BEGIN
     );
     COMMENT ON FUNCTION @extschema@._manifest IS 'The objects that were installed.';
 
-    FOR target IN SELECT p.target FROM @extschema@._privileges AS p LOOP
-        EXECUTE format('REVOKE ALL ON %s FROM PUBLIC', target);
-    END LOOP;
+    PERFORM @extschema@._close_to_public();
 END
 $$;

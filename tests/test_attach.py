@@ -104,7 +104,7 @@ def test_drop_with_cascade_fails_no_write_and_install_mends_it(shop, sql, dsn, d
     sql(drop)
     if drop.startswith("ALTER"):
         sql(FILL + "UPDATE reviews SET stars = 1 WHERE id = 1; TRUNCATE reviews")
-        with pytest.raises(SchemaError, match="has been dropped"):
+        with pytest.raises(SchemaError, match="lost its source"):
             shop.global_mean()
     with Recommender.connect(dsn) as rec:
         with pytest.raises(SchemaError, match="baseline-pg install"):
@@ -303,3 +303,39 @@ def test_command_line_attaches_and_detaches(cli, sql):
     assert as_json(cli, "status")[0]["n_ratings"] == 0
     with pytest.raises(psycopg.errors.NullValueNotAllowed):
         sql("SELECT baseline.attach('reviews', NULL, 'product_id', 'stars')")
+
+
+def test_condition_that_fails_on_a_row_changes_nothing(rec, sql):
+    sql(create_reviews() + "CREATE TABLE other AS SELECT 1 AS u, 1 AS i, 0 AS s")
+    attach_reviews(rec)
+    rec.fit()
+    before = rec.model()
+    with pytest.raises(InputError, match="division by zero"):
+        rec.attach("other", "u", "i", "s", "10 / s > 1")
+    sql("INSERT INTO other VALUES (1, 2, 0)")
+    assert rec.model() == before
+
+
+def test_writes_go_on_after_the_conditions_function_is_dropped(rec, sql):
+    sql(create_reviews() + "CREATE FUNCTION ok(numeric) RETURNS boolean IMMUTABLE RETURN $1 > 1")
+    rec.attach("reviews", "customer_id", "product_id", "stars", "ok(stars)")
+    sql(FILL)
+    sql("DROP FUNCTION ok CASCADE")
+    sql(FILL + "TRUNCATE reviews")
+    with pytest.raises(SchemaError, match="lost its source"):
+        rec.recommend(1)
+    rec.install()
+    sql(FILL)
+    attach_reviews(rec)
+    assert_exact(rec)
+
+
+def test_truncate_goes_on_after_the_source_is_closed_to_us(rec, sql):
+    sql(create_reviews())
+    attach_reviews(rec)
+    sql("ALTER TABLE reviews ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY; TRUNCATE reviews")
+    sql("ALTER TABLE reviews DISABLE ROW LEVEL SECURITY;" + FILL)
+    with pytest.raises(SchemaError, match="refresh"):
+        rec.recommend(1)
+    rec.refresh()
+    assert_exact(rec)

@@ -104,3 +104,13 @@ def test_callers_change_of_encoding_is_followed(rec, connect):
     for encoding in ("UTF8", "LATIN1", "UTF8"):
         borrowed.connection.execute(f"SET client_encoding = {encoding}")
         assert [(row.item_id, row.n_user_ratings) for row in borrowed.recommend("Zoë")] == [("ü", 1)]
+
+
+@pytest.mark.parametrize("autocommit", [True, False])
+def test_pipeline_mode_is_refused(gibi, connect, autocommit):
+    borrowed = Recommender(connect(autocommit=autocommit))
+    borrowed.model()
+    for call in borrowed.verify, borrowed.recommend_all:
+        with borrowed.connection.pipeline(), pytest.raises(InputError, match="pipeline"):
+            call()
+    assert borrowed.recommend("Okan") == gibi.recommend("Okan")

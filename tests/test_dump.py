@@ -1,8 +1,10 @@
+import subprocess
+
 import pytest
-from cluster import Cluster, client, dump, psql
+from cluster import PROGRAMS, Cluster, client, dump, psql
 from shop import FILL, assert_exact, attach_reviews, create_reviews
 
-from baseline_pg import Recommender
+from baseline_pg import DatabaseError, Recommender, SchemaError
 
 
 @pytest.fixture
@@ -90,3 +92,33 @@ def test_dump_of_the_schema_alone_gives_a_working_recommender(rec, sql, dsn, new
         other.install()
         other.refresh()
         assert_exact(other)
+
+
+@pytest.mark.parametrize("is_attached_in_dump", [True, False])
+def test_restore_over_another_attachment_fails_no_write_and_can_be_mended(rec, sql, dsn, tmp_path, is_attached_in_dump):
+    sql(create_reviews())
+    rec.install("bigint", "bigint")
+    if is_attached_in_dump:
+        attach_reviews(rec)
+    client("pg_dump", "-Fc", "-f", tmp_path / "dump", dsn)
+    rec.detach() or attach_reviews(rec)
+    restoring = [PROGRAMS.folder / "pg_restore", "--clean", "--if-exists", "-d", dsn, tmp_path / "dump"]
+    assert "cannot drop" in subprocess.run(restoring, capture_output=True, text=True).stderr
+    sql(FILL)
+    with pytest.raises(SchemaError, match="lost its source"):
+        rec.recommend(1)
+    rec.install()
+    sql(FILL)
+    attach_reviews(rec)
+    sql(FILL)
+    assert_exact(rec)
+
+
+def test_reader_let_in_after_a_restore_without_privileges_is_only_a_reader(rec, dsn, new_database):
+    rec.install()
+    with restored(dsn, copy := new_database(), "plain", None) as other:
+        other.grant_access("reader")
+    with Recommender.connect(copy.replace("owner@", "reader@")) as reader:
+        assert reader.recommend("Okan") == []
+        with pytest.raises(DatabaseError, match="permission denied"):
+            reader.configure(clip=False)

@@ -6,7 +6,7 @@ import random
 import signal
 import subprocess
 import sys
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 import pandas as pd
 import polars as pl
@@ -65,9 +65,7 @@ def test_old_export_does_not_undo_a_newer_rating(rec, sql):
     rec.rate("a", "x", 5)
     assert counts(rec.load(export)) == (0, 0, 2, 0)
     assert counts(rec.load(export, replace=True)) == (0, 1, 1, 0)
-    assert sql("SELECT DISTINCT rated_at FROM baseline.ratings") == [
-        (datetime.fromtimestamp(1700000000, timezone.utc),)
-    ]
+    assert sql("SELECT DISTINCT rated_at FROM baseline.ratings") == [(datetime.fromtimestamp(1700000000, UTC),)]
 
 
 def test_unrelated_file_gets_a_warning(gibi):

@@ -4,7 +4,7 @@ import io
 import random
 import sys
 from collections import namedtuple
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from decimal import Decimal
 
 import openpyxl
@@ -188,7 +188,7 @@ def test_pivoted_frame_has_its_ids_in_the_index():
 
 
 def test_typed_values_are_spelled_plainly(tmp_path):
-    time = datetime(2024, 1, 2, 3, 4, 5, tzinfo=timezone.utc)
+    time = datetime(2024, 1, 2, 3, 4, 5, tzinfo=UTC)
     rows = [namedtuple("Row", "rating item user rated_at")(Decimal("4.50"), Decimal("10.0"), 2**60, time)]
     frame = pd.DataFrame(rows)
     frame.to_parquet(tmp_path / "typed")
