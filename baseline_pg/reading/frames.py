@@ -59,7 +59,7 @@ def _values(column: Any) -> list[Any]:
         distinct, places = np.unique(np.asarray(column, np.float32), return_inverse=True)
         column = distinct.astype(str).astype(float)[places]
     elif hasattr(column, "tz"):
-        column = (column if column.tz is None else column.tz_convert(None)).astype(str)
+        column = np.where(column.isna(), "", (column if column.tz is None else column.tz_convert(None)).astype(str))
     elif kind.startswith("datetime("):
         column = column.cast(str)
     values: list[Any] = column.tolist() if hasattr(column, "tolist") else column.to_list()
