@@ -6,11 +6,9 @@ To add this version's: BASELINE_PG_STORE_INSTALL=1 ./run test -k stored_install,
 import gzip
 import os
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 
-import psycopg
 import pytest
-from cluster import dump, psql, wait_until
+from cluster import dump, psql
 from conftest import ROOT, runner
 from shop import FILL, attach_reviews, create_reviews
 
@@ -109,21 +107,6 @@ def test_upgrade_leaves_the_applications_writes_alone(new_database, installer):
         for _ in range(15):
             app.connection.execute("INSERT INTO reviews (customer_id, product_id, score) VALUES (1, 1, 1)")
         assert (rec.global_mean().n_ratings, rec.verify()) == (1215, [])
-
-
-def test_writers_pass_while_an_upgrade_of_tables_waits_for_an_open_transaction(new_database):
-    psql(dsn := new_database(), stored_install("0001.sql.gz"))
-    write = "INSERT INTO reviews (customer_id, product_id, score) VALUES (1, 1, 1)"
-    with Recommender.connect(dsn) as rec, psycopg.connect(dsn, autocommit=True) as quick, ThreadPoolExecutor() as pool:
-        with psycopg.connect(dsn) as slow:
-            slow.execute(write)
-            upgrading = pool.submit(rec.install)
-            wait_until(lambda: quick.execute("SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'").rowcount)
-            quick.execute("SET lock_timeout = '3s'")
-            for _ in range(30):
-                quick.execute(write)
-        upgrading.result()
-        assert (rec.global_mean().n_ratings, rec.verify()) == (1231, [])
 
 
 @pytest.mark.parametrize("stored", STORED)

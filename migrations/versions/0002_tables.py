@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-revision = "0001"
+revision = "0002"
 down_revision = None
 
 TABLES = """
@@ -44,13 +44,17 @@ CREATE TABLE @extschema@._control (
     liked_from double precision,
     refreshed_at timestamptz,
     fitted_at timestamptz,
-    personalized_at timestamptz
+    personalized_at timestamptz,
+    folded_below xid8,
+    server_start timestamptz
 ) WITH (fillfactor = 30);
 COMMENT ON TABLE @extschema@._control IS
     'One row: the overall total, and the settings (NULL is automatic). Its lock is the right to write _totals.';
 COMMENT ON COLUMN @extschema@._control.anchor IS 'The copy of the global mean that items are ordered by.';
 COMMENT ON COLUMN @extschema@._control.old_anchor IS
     'While items move to a new anchor, the highest anchor that one beyond swept_to may still have.';
+COMMENT ON COLUMN @extschema@._control.folded_below IS 'Every change by an older transaction has been folded.';
+COMMENT ON COLUMN @extschema@._control.server_start IS 'Tells which server''s transactions folded_below counts in.';
 
 CREATE TABLE @extschema@._totals (
     n bigint NOT NULL,
@@ -73,16 +77,16 @@ CREATE TYPE @extschema@._change AS (item_id @item_id@, n bigint, total numeric);
 
 -- No sequence here: one would change what lastval() tells the application.
 CREATE TABLE @extschema@._pending (
-    written_at timestamptz NOT NULL DEFAULT now(),
     n bigint NOT NULL,
     low double precision,
     high double precision,
     folds boolean NOT NULL,
     total numeric NOT NULL,
-    changes @extschema@._change[] NOT NULL  -- an array, so that a bulk write leaves one dead row
+    changes @extschema@._change[] NOT NULL,  -- an array, so that a bulk write leaves few dead rows
+    writer xid8 NOT NULL DEFAULT pg_current_xact_id()
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 500);
 -- An index scan learns to pass over folded rows, which a table scan visits until the next vacuum.
-CREATE INDEX _pending_by_age ON @extschema@._pending (written_at);
+CREATE INDEX _pending_by_writer ON @extschema@._pending (writer);
 -- Under a publication FOR ALL TABLES, a table with no key and no identity refuses deletes.
 ALTER TABLE @extschema@._pending REPLICA IDENTITY FULL;
 COMMENT ON TABLE @extschema@._pending IS 'Changes not yet folded into _control (n, total) and _totals.';
