@@ -30,7 +30,7 @@ def compare(
         progress("Splitting")
         install.install(scratch, installed.user_id_type, installed.item_id_type)
         db.execute(f"""
-            SELECT {scratch.schema}.configure(scale_min, scale_max, clip, rank_damping) FROM {db.schema}._control""")
+            SELECT {scratch.schema}.configure(scale_min, scale_max, clip, rank_damping) FROM {db.schema}._settings""")
         if options.scale:
             db.execute(f"SELECT {scratch.schema}.configure($1, $2)", [*map(float, options.scale)])
         db.execute(f"CREATE UNLOGGED TABLE {scratch.schema}.test (LIKE {scratch.schema}.ratings)")

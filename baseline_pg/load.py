@@ -87,9 +87,9 @@ def _store_items(db: Database, columns: str, chunks: Iterable[bytes]) -> None:
 
 
 def _settle(db: Database, narrow: bool, n_written: int) -> None:
-    # A fold would make a caller's stricter transaction conflict with others, so there it is left to the commit.
-    if db.value("SHOW transaction_isolation") == "read committed":
-        db.execute(f"SELECT {db.schema}._settle($1)", [narrow])
+    # Otherwise the fold is left to the commit. In a stricter transaction it would conflict with others.
+    if narrow and db.value("SHOW transaction_isolation") == "read committed":
+        db.execute(f"SELECT {db.schema}._settle(narrow => true)")
     # Autovacuum would get to it, but the first queries after a large change should not be planned blind.
     if n_written >= 10_000 and n_written >= db.value(f"SELECT n_ratings / 5 FROM {db.schema}.global_mean"):
         db.execute(f"ANALYZE (SKIP_LOCKED) {db.schema}.ratings, {db.schema}.items, {db.schema}._totals")
@@ -131,11 +131,10 @@ class _Writer:
         """Copy straight in, then build the key and add the totals, if the table is empty, ours and not in use."""
         db, table = self._db, self._table
         prefix = Template(db.schema_name).render("@trigger@_")
-        trigger = f"{prefix}insert"
-        # Another trigger, or ours for replicas, would make the reader's counts wrong.
-        is_plain = """SELECT current_setting('session_replication_role') <> 'replica' AND NOT EXISTS (
-            SELECT FROM pg_catalog.pg_trigger
-            WHERE tgrelid = $1::regclass AND NOT tgisinternal AND NOT starts_with(tgname, $2))"""
+        # Another trigger would make the reader's counts wrong, and a disabled one must stay so.
+        is_plain = """SELECT current_setting('transaction_isolation') = 'read committed' AND NOT EXISTS (
+            SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = $1::regclass AND NOT tgisinternal
+                AND (NOT starts_with(tgname, $2) OR tgenabled = 'D'))"""
         if not self._is_empty() or not db.value(is_plain, [db.regclass("ratings"), prefix]):
             return False
         try:
@@ -143,7 +142,7 @@ class _Writer:
                 db.execute(f"LOCK TABLE {table} NOWAIT")
                 db.execute(f"""
                     ALTER TABLE {table}
-                    DROP CONSTRAINT ratings_pkey, ALTER rated_at DROP DEFAULT, DISABLE TRIGGER {trigger}""")
+                    DROP CONSTRAINT ratings_pkey, ALTER rated_at DROP DEFAULT, DISABLE TRIGGER USER""")
                 if not self._is_empty():
                     raise InputError("another writer came first")
         except Error:
@@ -151,12 +150,13 @@ class _Writer:
         db.copy_in(f"{table} ({self._ratings.copy_columns})", self._chunks(), "binary")
         self._progress("Indexing")
         db.execute(f"""
-            ALTER TABLE {table} ALTER rated_at SET DEFAULT now(), ENABLE TRIGGER {trigger},
+            ALTER TABLE {table} ALTER rated_at SET DEFAULT now(), ENABLE TRIGGER USER,
             ADD CONSTRAINT ratings_pkey PRIMARY KEY (user_id, item_id) INCLUDE (rating)""")
         self._progress("Counting")
         # The reader's counts take a tenth of the time of a recount.
         with _staged(db, f"LIKE {db.schema}._rating, n integer", "item_id, rating, n", self._ratings.tally()):
-            db.execute(db.value(f"SELECT {db.schema}._append_query('TABLE {_STAGE}')"))
+            db.execute(f"SELECT {db.schema}._take_turn('load')")
+            db.execute(f"SELECT {db.schema}._recount('SELECT NULL::oid AS leaf, * FROM {_STAGE}')")
         return True
 
     def _shares_nothing(self) -> bool:

@@ -39,7 +39,8 @@ def personalize(db: Database, seed: int, progress: Progress) -> PersonalizeRepor
             raise SchemaError("Another table was attached or detached meanwhile. Run personalize again.")
         db.execute(f"DELETE FROM {db.schema}._links")
         db.copy_in(f"{db.schema}._links", _joined(lines))
-        db.execute(f"UPDATE {db.schema}._control SET liked_from = $1, personalized_at = now()", [choice.liked_from])
+        db.execute(f"SELECT {db.schema}._seed()")
+        db.execute(f"UPDATE {db.schema}._settings SET liked_from = $1, personalized_at = now()", [choice.liked_from])
     return PersonalizeReport(
         n_items=len(lines),
         n_links=n_links,

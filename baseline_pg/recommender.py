@@ -106,9 +106,12 @@ class Recommender:
         names = [reset] if isinstance(reset, str) else as_ids(reset)
         self._call("configure", as_number(scale_min), as_number(scale_max), clip, as_number(rank_damping), names)
 
-    def grant_access(self, role: str, level: str = "read") -> None:
-        """Let a role use the views and queries or, with "write", also the ratings and items tables."""
-        self._call("grant_access", role, level)
+    def grant_access(self, role: str, level: str = "read", across_policies: bool = False) -> None:
+        """Let a role use the views and queries or, with "write", also the ratings and items tables.
+
+        Where row-level security on the source binds the role, `across_policies` must say that it may see all users.
+        """
+        self._call("grant_access", role, level, across_policies)
 
     def attach(
         self,

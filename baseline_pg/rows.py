@@ -77,6 +77,7 @@ class Model:
     fitted_at: datetime | None
     personalized_at: datetime | None
     version: str
+    not_live_because: str | None
 
 
 @dataclass(frozen=True)

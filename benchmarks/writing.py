@@ -3,7 +3,7 @@
 import numpy as np
 
 from baseline_pg import Recommender
-from benchmarks.harness import Bench, each, heading, report
+from benchmarks.harness import Bench, heading, report
 from benchmarks.serving import top_10
 
 _INSERT = """
@@ -13,6 +13,7 @@ _INSERT = """
 INSERT INTO {table} VALUES (:u, :i, :r) ON CONFLICT DO NOTHING;
 """
 _PAIR = f"BEGIN;{_INSERT}\\sleep 5 ms{_INSERT}COMMIT;"
+_BULK = 200_000
 TABLE = """CREATE TABLE {0} (
     user_id {1}, item_id {1}, rating float8, at bigint, PRIMARY KEY (user_id, item_id) INCLUDE (rating))"""
 
@@ -33,10 +34,30 @@ def _twins(bench: Bench, partitioned: bool) -> Recommender:
     return rec
 
 
+def _bulk_writes(bench: Bench, table: str, round_: int) -> dict[str, float]:
+    """Write 200,000 new rows in each of several ways, and return the microseconds for a row."""
+
+    def rows(batch: int) -> str:
+        first = -10_000 * (4 * round_ + batch + 1)
+        return f"SELECT {first} + k / 100, k % 6000, k / 6000 % 5 + 1, k FROM generate_series(1, {_BULK}) AS k"
+
+    path, these = bench.folder / "bulk.txt", f"WHERE user_id BETWEEN {-40_000 * round_ - 10_000} AND {-40_000 * round_ - 1}"
+    bench.psql(f"\\copy ({rows(1)}) TO '{path}'")
+    statements = {
+        "one INSERT": f"INSERT INTO {table} {rows(0)}",
+        "one COPY": f"\\copy {table} FROM '{path}'",
+        "one UPDATE": f"UPDATE {table} SET rating = 6 - rating {these}",
+        "one DELETE": f"DELETE FROM {table} {these}",
+        "a statement each": f"""DO $$ DECLARE r {table}; BEGIN FOR r IN {rows(2)} LOOP
+            INSERT INTO {table} VALUES (r.*); END LOOP; END $$""",
+    }
+    return {work: bench.psql(statement) / _BULK * 1e6 for work, statement in statements.items()}
+
+
 def beside_an_application(bench: Bench) -> None:
     heading("Writes to an attached table, durable commits")
-    loads = [("single inserts, 1 client", _INSERT, 1, 0.55), ("single inserts, 8 clients", _INSERT, 8, 0.45)]
-    loads.append(("two inserts 5 ms apart, 16 clients", _PAIR, 16, 0.8))
+    loads = [("single inserts, 1 client", _INSERT, 1, 0.75), ("single inserts, 8 clients", _INSERT, 8, 0.65)]
+    loads.append(("two inserts 5 ms apart, 16 clients", _PAIR, 16, 0.9))
     for partitioned in (False, True):
         rec, kind = _twins(bench, partitioned), ", partitioned" * partitioned
         for work, script, clients, target in loads:
@@ -45,24 +66,17 @@ def beside_an_application(bench: Bench) -> None:
                     len(bench.pgbench(script.format(table=t), "-c", clients, "-j2", seconds=2)) / 2
                     for t in ("watched", "plain")
                 ]
-                for _ in range(4)
+                for _ in range(7)
             ]
             ours, plain = np.median(rounds, axis=0)
             report(work + kind, f"{ours:,.0f}/s", f"unattached: {plain:,.0f}/s", ours / plain, f"≥ {target}")
 
-        statements = {
-            "one statement": "INSERT INTO {table} SELECT -{n} - k / 100, k % 6000, 3 FROM generate_series(1, {n}) AS k",
-            "one transaction": """DO $$ BEGIN FOR k IN 1..{n} LOOP
-                INSERT INTO {table} VALUES (-9 * {n} - k / 100, k % 6000, 3); END LOOP; END $$""",
-        }
-        for work, statement in statements.items():
-            few, many, plain = (
-                each(rec.connection.execute, [statement.format(table=table, n=n)])[0] / n * 1000
-                for table, n in (("watched", 20_000), ("watched", 200_000), ("plain", 200_000))
-            )
-            ours = f"{many:.1f} µs a row (unattached: {plain:.1f})"
-            report(f"200,000 rows in {work}{kind}", ours, f"20,000 rows: {few:.1f} µs a row", many / few, "≤ 1.5")
-        assert rec.verify() == []
+        bulk = [[_bulk_writes(bench, table, n) for table in ("watched", "plain")] for n in range(3)]
+        for work in bulk[0][0]:
+            ours, plain = np.median([[side[work] for side in sides] for sides in bulk], axis=0)
+            target = "≤ 2" if work.startswith("one") else ""
+            report(f"{_BULK:,} rows, {work}{kind}", f"{ours:.1f} µs a row", f"unattached: {plain:.1f}", ours / plain, target)
+        assert (rec.verify(), rec.model().live) == ([], True)
         rec.uninstall()
 
 
@@ -84,7 +98,7 @@ def after_a_burst(bench: Bench) -> None:
                 n = len(bench.pgbench(_INSERT.format(table=table), "-c2", "-t", 5000))
                 [during] = bench.queries(name, top_10(bench, name))
             work = f"{name}, {n:,} inserts into the life of a transaction that {kind}"
-            report(work, during, f"quiet: {quiet}", during.median / quiet.median)
+            report(work, during, f"quiet: {quiet}", during.median / quiet.median, "≤ 3")
 
         assert rec.verify() == []
         rec.connection.execute(f"DELETE FROM {table} WHERE user_id::bigint >= 1000000")

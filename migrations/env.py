@@ -30,6 +30,8 @@ def migrate(connection: Connection, db: database.Database) -> None:
     run(script.PIN_SETTINGS)
     run(script.preparation())
     before = migration.get_current_revision()
+    if before != script.version() and context.get_revision_argument() is not None:
+        run(script.locking())
     context.run_migrations(run=run)
     after = migration.get_current_revision()
     if after is None and before is None:

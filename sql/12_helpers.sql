@@ -17,33 +17,107 @@ RETURN (
 COMMENT ON FUNCTION @extschema@._citus_propagation IS
 'Sets whether Citus copies new objects to its workers, where ours have no place, and returns what was set before.';
 
+CREATE OR REPLACE FUNCTION @extschema@._is_read_committed()
+RETURNS boolean
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN current_setting('transaction_isolation') IN ('read committed', 'read uncommitted');
+
+COMMENT ON FUNCTION @extschema@._is_read_committed IS 'Whether each statement gets a new snapshot.';
+
 CREATE OR REPLACE FUNCTION @extschema@._take_turn(action text)
 RETURNS void
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
+SET lock_timeout = 0
 AS $$
 BEGIN
     -- With an older snapshot it would not see the work of the one before it, and would do that again.
-    IF current_setting('transaction_isolation') <> 'read committed' THEN
+    IF NOT @extschema@._is_read_committed() THEN
         RAISE EXCEPTION '% needs a READ COMMITTED transaction', action
             USING ERRCODE = 'invalid_transaction_state',
                   HINT = 'Run it after BEGIN ISOLATION LEVEL READ COMMITTED.';
     END IF;
     PERFORM pg_advisory_xact_lock(hashtextextended('baseline_pg maintenance ' || @schema_name@, 0));
-    PERFORM @extschema@._seed();
 END
 $$;
 
 COMMENT ON FUNCTION @extschema@._take_turn IS 'Waits until no other refresh, fit or change of source is under way.';
 
+CREATE OR REPLACE FUNCTION @extschema@._begin_upkeep(action text)
+RETURNS void
+LANGUAGE sql
+SET search_path = pg_catalog, pg_temp
+-- Planning a query locks the source with its partitions and indexes. Each later snapshot is then newer than any
+-- rewrite of the source, which an older one would find empty.
+RETURN @extschema@._patiently(ARRAY[
+    format($$SELECT @extschema@._take_turn(%L)$$, action),
+    $$SELECT @extschema@._require_bound()$$,
+    $$SELECT FROM @extschema@._native LIMIT 0$$
+]);
+
+COMMENT ON FUNCTION @extschema@._begin_upkeep IS 'Takes the turn, and the locks for reading the source.';
+
+CREATE OR REPLACE FUNCTION @extschema@._hold_totals()
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF NOT pg_try_advisory_xact_lock(hashtextextended('baseline_pg totals ' || @schema_name@, 0)) THEN
+        RAISE lock_not_available;
+    END IF;
+    -- Under a snapshot older than the last fold, these raise a serialization failure.
+    PERFORM FROM @extschema@._tally FOR NO KEY UPDATE;
+    IF NOT FOUND THEN
+        INSERT INTO @extschema@._tally DEFAULT VALUES ON CONFLICT DO NOTHING;
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._hold_totals IS 'Takes the sole right to write the totals, or fails at once.';
+
+CREATE OR REPLACE FUNCTION @extschema@._await_totals()
+RETURNS void
+LANGUAGE sql
+RETURN @extschema@._patiently(ARRAY[$$SELECT @extschema@._hold_totals()$$], '1 minute');
+
+COMMENT ON FUNCTION @extschema@._await_totals IS 'Takes the sole right to write the totals, once it is free.';
+
 CREATE OR REPLACE FUNCTION @extschema@._seed()
 RETURNS void
 LANGUAGE sql
 SET search_path = pg_catalog, pg_temp
+AS $$ INSERT INTO @extschema@._settings DEFAULT VALUES ON CONFLICT DO NOTHING; $$;
+
+COMMENT ON FUNCTION @extschema@._seed IS 'Adds the row of settings, if there is none yet.';
+
+CREATE OR REPLACE FUNCTION @extschema@._afresh(shape anyelement, call text)
+RETURNS SETOF anyelement
+LANGUAGE plpgsql VOLATILE
+SET search_path = pg_catalog, pg_temp
 AS $$
-    INSERT INTO @extschema@._control SELECT 1 WHERE NOT EXISTS (SELECT FROM @extschema@._control);
+BEGIN
+    IF NOT @extschema@._is_read_committed() THEN
+        RAISE EXCEPTION 'the source was truncated, rewritten or attached after this transaction took its snapshot'
+            USING ERRCODE = 'serialization_failure', HINT = 'The transaction will succeed if retried.';
+    END IF;
+    RETURN QUERY EXECUTE $q$SELECT * FROM @extschema@.$q$ || call;
+END
 $$;
 
-COMMENT ON FUNCTION @extschema@._seed IS 'Adds the control row, which a restore of the schema alone leaves out.';
+COMMENT ON FUNCTION @extschema@._afresh IS
+'Calls one of our functions under a new snapshot, for a query that has waited behind a change to the source.';
 
-DO $$ BEGIN PERFORM @extschema@._seed(); END $$;
+CREATE OR REPLACE FUNCTION @extschema@._noted(name text)
+RETURNS bigint
+LANGUAGE sql
+RETURN nullif(current_setting('@setting@_' || name, TRUE), '')::bigint;
+
+COMMENT ON FUNCTION @extschema@._noted IS 'A number that this transaction has noted, or NULL.';
+
+CREATE OR REPLACE FUNCTION @extschema@._note(name text, value bigint)
+RETURNS bigint
+LANGUAGE sql
+RETURN nullif(set_config('@setting@_' || name, value::text, TRUE), '')::bigint;
+
+COMMENT ON FUNCTION @extschema@._note IS 'Keeps a number until this transaction ends or rolls back, and returns it.';

@@ -1,17 +1,15 @@
--- Only generated objects know the source of the ratings. PostgreSQL stores them parsed, so they follow renames,
--- survive a restore, and need nothing from an upgrade:
+-- Only generated objects know the source of the ratings. PostgreSQL stores them parsed, so they follow renames and
+-- survive a restore:
 --
 --   _source_table()      which table it is
+--   _is_watched()        whether it was attached live
+--   _has_condition()     whether it was attached with a condition
 --   view _native         its rows that count, with the user id as the source has it, so that its index is used
 --   view _source         the same with our types, for public views to depend on
 --   _rating_of(...)      the item and rating, if they count, given the values of the columns in use
 --   _columns_in_use()    a query of those columns, kept for what it tells of their current names
 --
--- A parsed function of the whole row would be simpler, but PostgreSQL then refuses most ALTER TABLE commands.
--- So the two that give triggers a plan to keep are text, and are written again after a rename:
---
---   _rating_in(row)      _rating_of, with the columns taken from a row by name
---   _unrenamed()         the source, as long as those names hold
+-- 14_names.sql has the three that hold names as text.
 
 CREATE OR REPLACE FUNCTION @extschema@._is_bound()
 RETURNS boolean
@@ -21,45 +19,61 @@ RETURN @extschema@._own('_native') IS NOT NULL AND to_regproc(quote_ident(@schem
 
 COMMENT ON FUNCTION @extschema@._is_bound IS 'Whether the generated objects are whole.';
 
-CREATE OR REPLACE FUNCTION @extschema@._rating_call()
-RETURNS text
-LANGUAGE sql STABLE
--- Unlike a query of the catalogs, this sees the latest names even from an old snapshot.
-RETURN '@extschema@._rating_of' || substring(
-    pg_get_function_sqlbody(to_regproc(format('%I._columns_in_use', @schema_name@))),
-    'ROW(\(.*\)) IS NULL\) AS "?end_of_columns'
-);
-
-COMMENT ON FUNCTION @extschema@._rating_call IS 'The text of a call of _rating_of on a row called "written".';
-
-CREATE OR REPLACE FUNCTION @extschema@._follow_names()
+CREATE OR REPLACE FUNCTION @extschema@._require_bound()
 RETURNS void
-LANGUAGE plpgsql
+LANGUAGE plpgsql STABLE PARALLEL SAFE
 SET search_path = pg_catalog, pg_temp
 AS $$
-DECLARE
-    propagation text := @extschema@._citus_propagation('off');
 BEGIN
-    EXECUTE format(
-        'CREATE OR REPLACE FUNCTION @extschema@._rating_in(written %s) RETURNS SETOF @extschema@._rating
-         LANGUAGE sql STABLE AS %L',
-        @extschema@._source_table(), 'SELECT * FROM ' || @extschema@._rating_call()
-    );
-    -- Being IMMUTABLE, it is run when a plan is made, and costs nothing after. The plan then holds the table as a
-    -- constant, so any change to the table discards the plan, and it is asked again.
-    EXECUTE format(
-        'CREATE OR REPLACE FUNCTION @extschema@._unrenamed() RETURNS regclass LANGUAGE sql IMMUTABLE
-         RETURN CASE WHEN @extschema@._rating_call() = %L THEN @extschema@._source_table() END',
-        @extschema@._rating_call()
-    );
-    PERFORM @extschema@._citus_propagation(propagation);
+    IF NOT @extschema@._is_bound() THEN
+        RAISE EXCEPTION 'the recommender has lost its source, to a DROP ... CASCADE or a partial restore'
+            USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Run `baseline-pg install`, then attach again.';
+    END IF;
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._follow_names IS 'Writes the two functions that hold column names as text.';
+COMMENT ON FUNCTION @extschema@._require_bound IS 'Raises unless the generated objects are whole.';
+
+CREATE OR REPLACE FUNCTION @extschema@._column_kind(source regclass, column_name name, OUT declared text, OUT kind text)
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    base regtype;
+    is_exact boolean;
+BEGIN
+    SELECT a.atttypid, format_type(a.atttypid, a.atttypmod), coalesce(c.collisdeterministic, true)
+    INTO base, declared, is_exact
+    FROM pg_attribute AS a LEFT JOIN pg_collation AS c ON c.oid = a.attcollation
+    WHERE a.attrelid = source AND a.attname = column_name AND a.attnum > 0;
+    IF NOT FOUND THEN
+        RAISE EXCEPTION '% has no column "%"', source, column_name
+            USING ERRCODE = 'undefined_column', HINT = format('Its columns are: %s.', (
+                SELECT string_agg(attname, ', ' ORDER BY attnum) FROM pg_attribute
+                WHERE attrelid = source AND attnum > 0 AND NOT attisdropped
+            ));
+    END IF;
+    WHILE (SELECT typtype = 'd' FROM pg_type WHERE oid = base) LOOP
+        base := (SELECT typbasetype FROM pg_type WHERE oid = base);
+    END LOOP;
+    IF NOT is_exact THEN
+        declared := declared || ' with a nondeterministic collation';
+    END IF;
+    kind := CASE
+        WHEN base = ANY('{smallint, integer, bigint}'::regtype[]) THEN 'bigint'
+        WHEN base = ANY('{real, double precision, numeric}'::regtype[]) THEN 'fraction'
+        WHEN base = ANY('{text, varchar}'::regtype[]) AND is_exact THEN 'text'
+        WHEN base = 'uuid'::regtype THEN 'uuid'
+        ELSE 'other'
+    END;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._column_kind IS 'A column''s type as declared, and as one of the kinds that we read.';
 
 CREATE OR REPLACE FUNCTION @extschema@._bind(
-    source regclass, user_column name, item_column name, rating_column name, condition text, path text
+    source regclass, alias name, user_column name, item_column name, rating_column name, condition text, live boolean,
+    path text
 )
 RETURNS void
 LANGUAGE plpgsql
@@ -68,12 +82,18 @@ SET client_min_messages = warning
 AS $$
 DECLARE
     qualified text := source::text;
-    alias name := (SELECT relname FROM pg_class WHERE oid = source);
-    outputs text := format(
-        '%I::@item_id@ @collated@ AS item_id, %I::double precision AS rating', item_column, rating_column
+    relation pg_class := (SELECT c FROM pg_class AS c WHERE oid = source);
+    is_whole boolean := (SELECT kind = 'bigint' FROM @extschema@._column_kind(source, rating_column));
+    -- No value may fail the cast, as one too near to zero would. The range also leaves out NaN and the infinities.
+    outputs text := format('%I::@item_id@ @collated@ AS item_id, ', item_column) || format(CASE
+        WHEN is_whole THEN '%I::double precision AS rating'
+        ELSE 'CASE WHEN %1$I >= 1e-100 OR %1$I <= -1e-100 THEN %1$I::double precision ELSE 0 END AS rating'
+    END, rating_column);
+    -- The line break ends a comment in the condition.
+    counts text := format(
+        E'%I %s AND (%s\n)', rating_column,
+        CASE WHEN is_whole THEN 'IS NOT NULL' ELSE 'BETWEEN -1e100 AND 1e100' END, coalesce(condition, 'true')
     );
-    -- The range also leaves out NaN and the infinities. The line break ends a comment in the condition.
-    counts text := format(E'%I BETWEEN -1e100 AND 1e100 AND (%s\n)', rating_column, coalesce(condition, 'true'));
     used record;
     generated record;
 BEGIN
@@ -81,17 +101,32 @@ BEGIN
     SELECT NULL::@user_id@ AS user_id, NULL::@item_id@ AS item_id, NULL::double precision AS rating WHERE false;
     DROP VIEW IF EXISTS @extschema@._native;
     FOR generated IN
-        SELECT f.oid::regprocedure AS signature FROM pg_proc AS f JOIN pg_namespace AS s ON s.oid = f.pronamespace
-        WHERE s.nspname = @schema_name@ AND f.proname IN ('_rating_in', '_rating_of')
+        SELECT oid::regprocedure AS signature FROM pg_proc
+        WHERE pronamespace = quote_ident(@schema_name@)::regnamespace AND proname IN ('_rating_in', '_rating_of')
     LOOP
         EXECUTE format('DROP FUNCTION %s', generated.signature);
     END LOOP;
+    FOR generated IN
+        SELECT * FROM (VALUES
+            ('_source_table', 'regclass', 'STABLE', qualified),
+            ('_is_watched', 'boolean', 'IMMUTABLE', live::text),
+            ('_has_condition', 'boolean', 'IMMUTABLE', (condition IS NOT NULL)::text)
+        ) AS constants (name, type, volatility, value)
+    LOOP
+        EXECUTE format(
+            $q$CREATE OR REPLACE FUNCTION @extschema@.%1$s() RETURNS %2$s LANGUAGE sql %3$s PARALLEL SAFE
+            RETURN %4$L::%2$s$q$,
+            generated.name, generated.type, generated.volatility, generated.value
+        );
+    END LOOP;
 
-    -- The condition means what it would to the caller.
+    -- The condition means what it would to the caller. Nobody can write through a view of a subquery.
     PERFORM set_config('search_path', path, true);
     EXECUTE format(
-        'CREATE VIEW @extschema@._native AS SELECT %I AS user_id, %s FROM %s AS %I WHERE %s',
-        user_column, outputs, qualified, alias, counts
+        $q$CREATE VIEW @extschema@._native AS
+        SELECT * FROM (SELECT %I AS user_id, %s, %s AS leaf FROM %s AS %I WHERE %s) AS read_only WHERE %s$q$,
+        user_column, outputs, CASE WHEN live AND relation.relkind = 'p' THEN 'tableoid' ELSE 'NULL::oid' END,
+        qualified, alias, counts, format($q$@extschema@._may_read(%L)$q$, qualified)
     );
     SELECT
         string_agg(type, ', ' ORDER BY place) AS types,
@@ -102,49 +137,43 @@ BEGIN
     FROM (
         SELECT attname AS name, atttypid::regtype::text AS type, nullif(attcollation, 0)::regcollation AS collated,
             row_number() OVER (ORDER BY attnum) AS place
-        FROM pg_attribute
-        WHERE attrelid = source AND attnum IN (
-            SELECT d.refobjsubid FROM pg_rewrite AS rule
-            JOIN pg_depend AS d ON d.classid = 'pg_rewrite'::regclass AND d.objid = rule.oid AND d.refobjid = source
-            WHERE rule.ev_class = @extschema@._own('_native')
-        )
+        FROM @extschema@._used_columns()
     ) AS columns;
     EXECUTE format(
-        'CREATE FUNCTION @extschema@._rating_of(%s) RETURNS SETOF @extschema@._rating LANGUAGE sql STABLE
-         BEGIN ATOMIC SELECT %s FROM (SELECT %s) AS %I WHERE %s; END',
+        $q$CREATE FUNCTION @extschema@._rating_of(%s) RETURNS SETOF @extschema@._rating LANGUAGE sql STABLE
+        BEGIN ATOMIC SELECT %s FROM (SELECT %s) AS %I WHERE %s; END$q$,
         used.types, outputs, used.named, alias, counts
     );
     PERFORM set_config('search_path', 'pg_catalog, pg_temp', true);
 
     -- Told that an integer equals its own cast, the planner can carry a bigint condition through to the index.
     EXECUTE format(
-        'CREATE OR REPLACE VIEW @extschema@._source AS
-         SELECT user_id::@user_id@ @user_collated@ AS user_id, item_id, rating FROM @extschema@._native WHERE %s',
+        $q$CREATE OR REPLACE VIEW @extschema@._source AS
+        SELECT user_id::@user_id@ @user_collated@ AS user_id, item_id, rating FROM @extschema@._native WHERE %s$q$,
         CASE WHEN used.is_narrow THEN 'user_id = user_id::bigint' ELSE 'user_id IS NOT NULL' END
-    );
-    EXECUTE format(
-        'CREATE OR REPLACE FUNCTION @extschema@._source_table() RETURNS regclass LANGUAGE sql STABLE PARALLEL SAFE
-         RETURN %L::regclass',
-        qualified
     );
     -- With a second table in FROM, every version prints the columns qualified.
     EXECUTE format(
-        'CREATE OR REPLACE FUNCTION @extschema@._columns_in_use() RETURNS boolean LANGUAGE sql STABLE
-         BEGIN ATOMIC SELECT ROW(%s) IS NULL AS end_of_columns FROM %s AS written, (SELECT) AS other; END',
+        $q$CREATE OR REPLACE FUNCTION @extschema@._columns_in_use() RETURNS boolean LANGUAGE sql STABLE
+        BEGIN ATOMIC SELECT ROW(%s) IS NULL AS end_of_columns FROM %s AS written, (SELECT) AS other; END$q$,
         used.columns, qualified
     );
-    PERFORM @extschema@._follow_names();
+    -- In an upgrade, the alias is the name that the table was attached by.
+    PERFORM @extschema@._follow_names(CASE
+        WHEN alias = relation.relname THEN '[]'
+        ELSE jsonb_build_array(jsonb_set(@extschema@._names(), '{table}', to_jsonb(alias)))
+    END);
 
     FOR generated IN
-        SELECT * FROM (VALUES
-            ('VIEW', '_native'), ('VIEW', '_source'), ('FUNCTION', '_source_table'), ('FUNCTION', '_rating_of'),
-            ('FUNCTION', '_columns_in_use'), ('FUNCTION', '_rating_in'), ('FUNCTION', '_unrenamed')
-        ) AS objects (kind, name)
+        SELECT 'VIEW' AS kind, unnest('{_native, _source}'::text[]) AS name
+        UNION ALL
+        SELECT 'FUNCTION', unnest('{
+            _source_table, _is_watched, _has_condition, _rating_of, _columns_in_use, _rating_in, _unrenamed, _names_seen
+        }'::text[])
     LOOP
         EXECUTE format(
-            'REVOKE ALL ON %1$s @extschema@.%3$s FROM PUBLIC;
-             COMMENT ON %2$s @extschema@.%3$s IS ''Generated by _bind for the current source.''',
-            replace(generated.kind, 'VIEW', 'TABLE'), generated.kind, generated.name
+            $q$COMMENT ON %s @extschema@.%s IS 'Generated by _bind for the current source.'$q$,
+            generated.kind, generated.name
         );
     END LOOP;
 END
@@ -153,21 +182,19 @@ $$;
 COMMENT ON FUNCTION @extschema@._bind IS 'Generates the objects that know the source.';
 
 DO $$
+DECLARE
+    -- Set by a revision after which the attached table must be bound again.
+    kept jsonb := nullif(current_setting('baseline_pg.source'), '');
 BEGIN
-    IF NOT @extschema@._is_bound() THEN
-        IF to_regproc(format('%I._track', @schema_name@)) IS NOT NULL THEN
-            DROP FUNCTION @extschema@._track CASCADE;  -- and so its triggers, on whatever table
-        END IF;
-        PERFORM @extschema@._bind(@extschema@._own('ratings'), 'user_id', 'item_id', 'rating', NULL, 'pg_catalog');
+    IF kept IS NOT NULL THEN
+        PERFORM @extschema@._bind(
+            (kept ->> 'table')::oid, kept ->> 'alias', kept #>> '{columns, 0}', kept #>> '{columns, 1}',
+            kept #>> '{columns, 2}', kept ->> 'condition', (kept -> 'live')::boolean, 'pg_catalog, pg_temp'
+        );
+    ELSIF NOT @extschema@._is_bound() THEN
+        PERFORM @extschema@._bind(
+            @extschema@._own('ratings'), 'ratings', 'user_id', 'item_id', 'rating', NULL, true, 'pg_catalog, pg_temp'
+        );
     END IF;
 END
 $$;
-
-CREATE OR REPLACE VIEW @extschema@._attachment AS
-SELECT
-    @extschema@._source_table() AS source,
-    count(*) > 0 AS live
-FROM pg_catalog.pg_trigger
-WHERE tgrelid = @extschema@._source_table() AND tgname = '@trigger@_row';
-
-COMMENT ON VIEW @extschema@._attachment IS 'One row: the source, and whether triggers follow it.';

@@ -35,7 +35,7 @@ BEGIN
             ELSE @extschema@._item_of(state, c.item_id, c.n, c.mean, c.rater_bias)
         END
         FROM (SELECT unnest(items) AS item, generate_series(1, cardinality(items)) AS place) AS stored
-        LEFT JOIN @extschema@._changed_items AS c ON c.item_id = (item).item_id
+        LEFT JOIN @extschema@._changed_items(state) AS c ON c.item_id = (item).item_id
         ORDER BY place
     );
 END
@@ -81,9 +81,11 @@ BEGIN
         );
     END IF;
     -- One pass over the index is nearly twice as fast, but finds an item once, and only if it has totals.
-    SELECT avg(@extschema@._bias(mean, state.mean, rater_bias, n, state.item_penalty)) INTO mean_bias
-    FROM @extschema@._item_stats WHERE item_id = ANY(item_ids) HAVING count(*) = cardinality(item_ids);
-    IF NOT FOUND THEN
+    IF NOT state.has_pending THEN
+        SELECT avg(@extschema@._bias(mean, state.mean, rater_bias, n, state.item_penalty)) INTO mean_bias
+        FROM @extschema@._totals WHERE item_id = ANY(item_ids) HAVING count(*) = cardinality(item_ids);
+    END IF;
+    IF mean_bias IS NULL THEN
         SELECT avg(bias) INTO mean_bias FROM unnest(@extschema@._look_up(state, item_ids));
     END IF;
     RETURN mean_bias;

@@ -28,6 +28,9 @@ DECLARE
     item @extschema@._item := (@extschema@._look_up(state, ARRAY[item_id]))[1];
     title text := (SELECT i.title FROM @extschema@.items AS i WHERE i.item_id = item.item_id);
 BEGIN
+    IF state.is_behind THEN
+        RETURN @extschema@._afresh(NULL::@extschema@._explanation, format('explain(%L::@user_id@, %L::@item_id@)', user_id, item_id));
+    END IF;
     RETURN @extschema@._explained(state, user_id, who.n, who.bias, item, title);
 END
 $$;
@@ -50,6 +53,9 @@ DECLARE
 BEGIN
     -- Not through explain: this is called for every row of users' queries, and needs no title.
     SELECT * INTO state FROM @extschema@._state;
+    IF state.is_behind THEN
+        RETURN (@extschema@.explain(user_id, item_id)).predicted_rating;
+    END IF;
     who := @extschema@._read_user(state, user_id);
     item := (@extschema@._look_up(state, ARRAY[item_id]))[1];
     RETURN (@extschema@._explained(state, user_id, who.n, who.bias, item, NULL)).predicted_rating;
@@ -76,6 +82,10 @@ BEGIN
     IF cardinality(user_ids) <> cardinality(item_ids) THEN
         RAISE EXCEPTION 'there are % user ids but % item ids', cardinality(user_ids), cardinality(item_ids)
             USING ERRCODE = 'invalid_parameter_value', HINT = 'Give one of each for every pair.';
+    ELSIF state.is_behind THEN
+        RETURN QUERY
+        SELECT * FROM @extschema@._afresh(NULL::@extschema@._explanation, format('predict_many(%L, %L)', user_ids, item_ids));
+        RETURN;
     END IF;
     RETURN QUERY
     WITH users AS MATERIALIZED (

@@ -73,23 +73,41 @@ WHERE rated.item_id IS NULL;
 
 COMMENT ON VIEW @extschema@.estimates IS 'Every missing rating, estimated. It has up to users x items rows: filter it.';
 
+CREATE OR REPLACE FUNCTION @extschema@._attachment(trouble text, OUT source regclass, OUT doubt text)
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    source := @extschema@._source_table();
+    doubt := CASE trouble
+        WHEN 'uncounted' THEN 'it has not been counted yet'
+        WHEN 'swapped' THEN @extschema@._swapped_name()
+        WHEN 'hidden' THEN 'row-level security hides its rows from the recommender'
+        ELSE @extschema@._doubt()
+    END;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._attachment IS 'The source, and why its totals are not live, if they are not.';
+
 CREATE OR REPLACE VIEW @extschema@.model AS
 SELECT
     CASE WHEN state.fitted THEN 'least_squares' ELSE 'means' END AS method,
-    control.user_penalty,
-    control.item_penalty,
-    coalesce(control.scale_min, state.low) AS scale_min,
-    coalesce(control.scale_max, state.high) AS scale_max,
-    num_nonnulls(state.clip_low, state.clip_high) > 0 OR control.clip IS TRUE AS clip,
+    settings.user_penalty,
+    settings.item_penalty,
+    coalesce(settings.scale_min, state.low) AS scale_min,
+    coalesce(settings.scale_max, state.high) AS scale_max,
+    num_nonnulls(state.clip_low, state.clip_high) > 0 OR settings.clip IS TRUE AS clip,
     state.damping AS rank_damping,
     attachment.source,
-    attachment.live,
-    control.refreshed_at,
-    control.fitted_at,
-    control.personalized_at,
-    '@version@'::text AS version
+    attachment.doubt IS NULL AS live,
+    settings.refreshed_at,
+    settings.fitted_at,
+    settings.personalized_at,
+    '@version@'::text AS version,
+    attachment.doubt AS not_live_because
 FROM @extschema@._state AS state
-CROSS JOIN @extschema@._attachment AS attachment
-LEFT JOIN @extschema@._control AS control ON TRUE;
+CROSS JOIN @extschema@._attachment(state.trouble) AS attachment
+LEFT JOIN @extschema@._settings AS settings ON settings.id = 1;
 
 COMMENT ON VIEW @extschema@.model IS 'One row: the method, settings and source in force.';

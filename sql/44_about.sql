@@ -6,8 +6,8 @@ AS $$
     SELECT jsonb_build_object(
         'version', '@version@', 'user_id_type', '@user_id@', 'item_id_type', '@item_id@',
         'has_source', @extschema@._is_bound(),
-        'scale_min', (SELECT scale_min FROM @extschema@._control),
-        'scale_max', (SELECT scale_max FROM @extschema@._control)
+        'scale_min', (SELECT scale_min FROM @extschema@._settings),
+        'scale_max', (SELECT scale_max FROM @extschema@._settings)
     );
 $$;
 

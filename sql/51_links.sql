@@ -80,6 +80,10 @@ BEGIN
     IF state.liked_from IS NULL THEN
         RAISE EXCEPTION 'no links between items have been learned'
             USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Run `baseline-pg personalize` first.';
+    ELSIF state.is_behind THEN
+        RETURN QUERY
+        SELECT * FROM @extschema@._afresh(NULL::@extschema@._similar, format('similar_items(%L::@item_id@, %L)', item_id, n));
+        RETURN;
     END IF;
     RETURN QUERY
     SELECT r.rank, r.item_id, r.title, r.score
@@ -96,7 +100,7 @@ LANGUAGE sql
 SET search_path = pg_catalog, pg_temp
 AS $$
     DELETE FROM @extschema@._links;
-    UPDATE @extschema@._control SET liked_from = NULL, personalized_at = NULL WHERE id = 1;
+    UPDATE @extschema@._settings SET liked_from = NULL, personalized_at = NULL WHERE id = 1;
 $$;
 
 COMMENT ON FUNCTION @extschema@._drop_links IS 'Goes back to one order for all.';

@@ -40,7 +40,7 @@ BEGIN
             picked || array_agg(@extschema@._item_of(state, item_id, n, mean, rater_bias))
                 FILTER (WHERE n > 0 AND is_open AND matches)
         INTO skipped, picked
-        FROM @extschema@._changed_items, @extschema@._passing(item_id, skipped, patterns);
+        FROM @extschema@._changed_items(state), @extschema@._passing(item_id, skipped, patterns);
     END IF;
 
     -- Walking the order is quick if many items match, and listing the matches if few do. Try each in turn.
@@ -109,6 +109,19 @@ $$;
 
 COMMENT ON FUNCTION @extschema@._list IS 'The list of one user.';
 
+CREATE OR REPLACE FUNCTION @extschema@._list_afresh(
+    call text, wanted integer, among @item_id@[], excluding @item_id@[], matching jsonb
+)
+RETURNS SETOF @extschema@._recommendation
+LANGUAGE sql
+AS $$
+    SELECT * FROM @extschema@._afresh(NULL::@extschema@._recommendation, format(
+        '%s n => %L, among => %L, excluding => %L, matching => %L)', call, wanted, among, excluding, matching
+    ));
+$$;
+
+COMMENT ON FUNCTION @extschema@._list_afresh IS '_afresh for a list, given its call up to the filters.';
+
 CREATE OR REPLACE FUNCTION @extschema@.recommend(
     user_id @user_id@, n integer DEFAULT 10,
     among @item_id@[] DEFAULT NULL, excluding @item_id@[] DEFAULT NULL, matching jsonb DEFAULT NULL
@@ -125,8 +138,14 @@ DECLARE
     state @extschema@._state;
     who @extschema@._user;
 BEGIN
-    IF user_id IS NOT NULL THEN
-        SELECT * INTO state FROM @extschema@._state;
+    IF user_id IS NULL THEN
+        RETURN;
+    END IF;
+    SELECT * INTO state FROM @extschema@._state;
+    IF state.is_behind THEN
+        RETURN QUERY
+        SELECT * FROM @extschema@._list_afresh(format('recommend(%L::@user_id@,', user_id), n, among, excluding, matching);
+    ELSE
         who := @extschema@._read_user(state, user_id);
         RETURN QUERY SELECT * FROM @extschema@._list(state, who, n, among, excluding, matching);
     END IF;
@@ -158,6 +177,10 @@ BEGIN
     THEN
         RAISE EXCEPTION 'ratings must be a JSON object of item ids and numbers'
             USING ERRCODE = 'invalid_parameter_value', HINT = 'For example: {"318": 4.5, "858": 5}.';
+    ELSIF state.is_behind THEN
+        RETURN QUERY
+        SELECT * FROM @extschema@._list_afresh(format('recommend_for(%L,', ratings), n, among, excluding, matching);
+        RETURN;
     END IF;
     SELECT array_agg(key::@item_id@) AS rated, array_agg(rating) AS ratings, sum(rating) AS total INTO own
     FROM jsonb_each_text(recommend_for.ratings), CAST(value AS double precision) AS rating

@@ -34,10 +34,14 @@ DECLARE
     own record;
     who @extschema@._user;
 BEGIN
+    IF state.is_behind THEN
+        RETURN QUERY SELECT * FROM @extschema@._list_afresh('recommend_all(', wanted, among, excluding, matching);
+        RETURN;
+    END IF;
     FOR own IN EXECUTE
-        'SELECT user_id::@user_id@, array_agg(item_id) AS rated, array_agg(rating) AS ratings, sum(rating) AS total
+        $q$SELECT user_id::@user_id@, array_agg(item_id) AS rated, array_agg(rating) AS ratings, sum(rating) AS total
          FROM @extschema@._native AS source WHERE user_id IS NOT NULL
-         GROUP BY source.user_id ORDER BY source.user_id'
+         GROUP BY source.user_id ORDER BY source.user_id$q$
     LOOP
         who := @extschema@._user_of(state, own.user_id, own.rated, own.ratings, own.total, biases);
         IF state.liked_from IS NOT NULL THEN

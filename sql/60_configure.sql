@@ -9,8 +9,8 @@ AS $$
 #variable_conflict use_variable
 DECLARE
     names constant text[] := '{scale_min, scale_max, clip, rank_damping}';
-    old @extschema@._control;
-    new @extschema@._control;
+    old @extschema@._settings;
+    new @extschema@._settings;
 BEGIN
     IF NOT reset <@ names THEN
         RAISE EXCEPTION 'cannot reset %', reset
@@ -23,9 +23,10 @@ BEGIN
             USING ERRCODE = 'invalid_parameter_value';
     END IF;
 
+    PERFORM @extschema@._await_totals();
     PERFORM @extschema@._seed();
-    SELECT * INTO old FROM @extschema@._control WHERE id = 1 FOR NO KEY UPDATE;
-    UPDATE @extschema@._control SET
+    SELECT * INTO old FROM @extschema@._settings WHERE id = 1 FOR NO KEY UPDATE;
+    UPDATE @extschema@._settings SET
         scale_min = coalesce(scale_min, CASE WHEN ('scale_min' = ANY(reset)) IS NOT true THEN old.scale_min END),
         scale_max = coalesce(scale_max, CASE WHEN ('scale_max' = ANY(reset)) IS NOT true THEN old.scale_max END),
         clip = coalesce(clip, CASE WHEN ('clip' = ANY(reset)) IS NOT true THEN old.clip END),
@@ -38,9 +39,7 @@ BEGIN
         RAISE EXCEPTION 'scale_min (%) must not be above scale_max (%)', new.scale_min, new.scale_max
             USING ERRCODE = 'invalid_parameter_value';
     ELSIF new.rank_damping IS DISTINCT FROM old.rank_damping THEN
-        -- The order rests on it, so sweep every item.
-        UPDATE @extschema@._control SET old_anchor = greatest(old_anchor, anchor), swept_to = NULL WHERE id = 1;
-        PERFORM @extschema@._fold(sweep_all => true);
+        PERFORM @extschema@._rebuild_totals(every_item => true);  -- the order rests on it
     END IF;
 END
 $$;

@@ -15,8 +15,8 @@ DECLARE
     held record;
 BEGIN
     EXECUTE format(
-        'SELECT array_agg(user_id::@user_id@) AS users, array_agg(item_id) AS items, array_agg(rating) AS ratings
-         FROM @extschema@._native WHERE %s AND %s',
+        $q$SELECT array_agg(user_id::@user_id@) AS users, array_agg(item_id) AS items, array_agg(rating) AS ratings
+         FROM @extschema@._native WHERE %s AND %s$q$,
         sample, is_held
     ) INTO held;
     SELECT graph, array_agg(u), array_agg(i), array_agg(rating) INTO trial

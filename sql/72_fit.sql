@@ -6,29 +6,38 @@ RETURNS void
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
-DECLARE
-    control @extschema@._control;
 BEGIN
-    UPDATE @extschema@._control
+    PERFORM @extschema@._await_totals();
+    PERFORM @extschema@._seed();
+    UPDATE @extschema@._settings
     SET user_penalty = new_user_penalty, item_penalty = new_item_penalty,
-        fitted_at = CASE WHEN new_user_penalty IS NOT NULL THEN now() END
-    WHERE id = 1
-    RETURNING * INTO control;
-    -- An item whose ratings are all still pending gets its row here.
-    INSERT INTO @extschema@._totals
-    SELECT placed.*
-    FROM unnest(item_ids, rater_biases) AS fitted (item_id, rater_bias)
-    FULL JOIN @extschema@._totals AS was ON was.item_id = fitted.item_id
-    CROSS JOIN @extschema@._placed(
-        coalesce(was.item_id, fitted.item_id), coalesce(was.n, 0), coalesce(was.total, 0),
-        coalesce(fitted.rater_bias, 0), control
-    ) AS placed
-    ON CONFLICT (item_id) DO UPDATE
-    SET (rater_bias, bound, anchor) = (excluded.rater_bias, excluded.bound, excluded.anchor);
+        fitted_at = CASE WHEN new_user_penalty IS NOT NULL THEN now() END;
+    DELETE FROM @extschema@._rater_biases;
+    INSERT INTO @extschema@._rater_biases
+    SELECT * FROM unnest(item_ids, rater_biases) AS fitted (item_id, rater_bias) WHERE octet_length(item_id::text) <= 2000;
+    PERFORM @extschema@._rebuild_totals(every_item => true);
 END
 $$;
 
 COMMENT ON FUNCTION @extschema@._store_fit IS 'Stores a fit or, given nothing, drops it.';
+
+CREATE OR REPLACE FUNCTION @extschema@._refresh_unless_live()
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM @extschema@._begin_upkeep('fit');
+    IF (SELECT live FROM @extschema@.model) THEN
+        RAISE SQLSTATE 'BP001';
+    END IF;
+    PERFORM @extschema@.refresh();
+EXCEPTION WHEN SQLSTATE 'BP001' THEN
+    RETURN;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._refresh_unless_live IS 'Recounts if need be, and otherwise keeps no lock.';
 
 CREATE OR REPLACE FUNCTION @extschema@.fit(
     method text DEFAULT 'least_squares',
@@ -44,6 +53,7 @@ DECLARE
     started timestamptz := clock_timestamp();
     report @extschema@._fit := (method, user_penalty, item_penalty, NULL, 0, true, NULL, NULL);
     state @extschema@._state;
+    binding oid;
     graph @extschema@._graph;
     biases double precision[];
 BEGIN
@@ -55,21 +65,27 @@ BEGIN
     ELSIF least(user_penalty, item_penalty) < 0 OR greatest(user_penalty, item_penalty) > 1e12 THEN
         RAISE EXCEPTION 'a penalty must be a number from 0 to 1e12' USING ERRCODE = 'invalid_parameter_value';
     END IF;
-    PERFORM @extschema@._take_turn('fit');
-    IF NOT (SELECT live FROM @extschema@._attachment) THEN
-        PERFORM @extschema@.refresh();
-    END IF;
-    state := @extschema@._read_state();
-    report.n_ratings := state.n;
+    PERFORM @extschema@._refresh_unless_live();
+    -- Rolled back, so that no lock on the source keeps a migration waiting for the solver.
+    BEGIN
+        PERFORM @extschema@._begin_upkeep('fit');
+        binding := @extschema@._own('_native');
+        state := @extschema@._read_state();
+        IF method = 'least_squares' THEN
+            IF state.n = 0 THEN
+                RAISE EXCEPTION 'there are no ratings to fit' USING ERRCODE = 'object_not_in_prerequisite_state';
+            ELSIF user_penalty IS NULL OR item_penalty IS NULL THEN
+                SELECT * INTO report.user_penalty, report.item_penalty, report.validation_rmse
+                FROM @extschema@._choose_penalties(state, user_penalty, item_penalty);
+            END IF;
+            graph := @extschema@._pack('true');
+        END IF;
+        RAISE SQLSTATE 'BP001';
+    EXCEPTION WHEN SQLSTATE 'BP001' THEN
+        report.n_ratings := state.n;
+    END;
 
     IF method = 'least_squares' THEN
-        IF state.n = 0 THEN
-            RAISE EXCEPTION 'there are no ratings to fit' USING ERRCODE = 'object_not_in_prerequisite_state';
-        ELSIF user_penalty IS NULL OR item_penalty IS NULL THEN
-            SELECT * INTO report.user_penalty, report.item_penalty, report.validation_rmse
-            FROM @extschema@._choose_penalties(state, user_penalty, item_penalty);
-        END IF;
-        graph := @extschema@._pack('true');
         -- Iterations over few ratings cost little, so more digits are asked for there.
         SELECT * INTO biases, report.iterations, report.converged
         FROM @extschema@._solve(
@@ -89,8 +105,13 @@ BEGIN
         END IF;
     END IF;
 
+    PERFORM @extschema@._take_turn('fit');
+    IF binding IS DISTINCT FROM @extschema@._own('_native') THEN
+        RAISE EXCEPTION 'a table was attached or detached meanwhile'
+            USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Run fit again.';
+    END IF;
     PERFORM @extschema@._store_fit(report.user_penalty, report.item_penalty, graph.item_ids, biases);
-    PERFORM @extschema@._fold(sweep_all => true);
+    PERFORM @extschema@._try_to_fold(NULL);
     report.seconds := extract(epoch FROM clock_timestamp() - started);
     RETURN report;
 END

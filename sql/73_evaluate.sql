@@ -87,6 +87,8 @@ BEGIN
         RAISE EXCEPTION 'evaluate needs a test table, and a k of at least 1' USING ERRCODE = 'invalid_parameter_value';
     ELSIF mean IS NULL THEN
         RAISE EXCEPTION 'there are no ratings to evaluate' USING ERRCODE = 'object_not_in_prerequisite_state';
+    ELSIF (SELECT is_behind FROM @extschema@._state) THEN
+        RETURN @extschema@._afresh(result, format('evaluate(%L, %L)', test, k));
     END IF;
 
     WITH judged AS MATERIALIZED (SELECT * FROM @extschema@._judged(test)),

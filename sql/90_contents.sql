@@ -31,7 +31,7 @@ objects AS (
         id.type,
         id.identity,
         id.type || ' ' || id.identity AS label,
-        id.identity ~ '\._rating_(of|in)\(|^(_refuse_write|@trigger@_\w+) on ' AS follows_source
+        id.identity ~ '[.]_rating_(of|in)[(]|^(_refuse_write|@trigger@_[a-z_]+) on ' AS follows_source
     FROM (
         SELECT * FROM members
         UNION

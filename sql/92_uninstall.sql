@@ -2,6 +2,7 @@ CREATE OR REPLACE FUNCTION @extschema@._uninstall()
 RETURNS void
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
+SET quote_all_identifiers = off
 AS $$
 DECLARE
     home oid := (SELECT oid FROM pg_namespace WHERE nspname = @schema_name@);
@@ -13,10 +14,7 @@ DECLARE
             WHERE (d.classid, d.objid) = (addition.classid, addition.objid) AND d.deptype = 'a' AND base.ours
         )
     );
-    drops text[] := ARRAY(
-        SELECT format('DROP %s %s', replace(type, 'composite ', ''), identity) FROM @extschema@._contents
-        WHERE ours AND type NOT IN ('index', 'trigger') ORDER BY objid DESC
-    );
+    drops text[];
     blocked text[];
     statement text;
     complaint text;
@@ -26,8 +24,13 @@ BEGIN
         RAISE EXCEPTION 'uninstalling would also drop: %', theirs
             USING ERRCODE = 'dependent_objects_still_exist', HINT = 'Drop those first.';
     END IF;
-    SET CONSTRAINTS @extschema@._fold_at_commit IMMEDIATE;
-    PERFORM @extschema@._unwatch();
+    PERFORM @extschema@._note('will_fold', NULL);
+    SET CONSTRAINTS @extschema@.@trigger@_fold IMMEDIATE;
+    PERFORM @extschema@._lock_out(with_writers => true);
+    drops := ARRAY(
+        SELECT format('DROP %s %s', replace(type, 'composite ', ''), identity) FROM @extschema@._contents
+        WHERE ours AND type NOT IN ('index', 'trigger') ORDER BY objid DESC
+    );
 
     -- Without CASCADE: drop what can be dropped, until nothing is left or nothing gives way.
     WHILE drops <> '{}' LOOP

@@ -134,7 +134,7 @@ def test_list_stays_exact_while_the_mean_drifts_and_items_are_swept(rec, sql):
     for n in range(400):
         rec.rate(f"grump{n}", 1, -20 if n < 200 else 30)
         if n % 40 == 20:
-            sweeps += sql("SELECT count(old_anchor) FROM baseline._control")[0][0]
+            sweeps += sql("SELECT count(old_anchor) FROM baseline._tally")[0][0]
             assert_matches(rec, sql("SELECT user_id, item_id, rating FROM baseline.ratings"), users=["4", "nobody"])
     assert sweeps
 

@@ -20,7 +20,7 @@ NEXT_REVISION = """
 revision, down_revision = "9000", "{}"
 
 def upgrade(run):
-    run("ALTER TABLE @extschema@._control ADD added_later integer;")
+    run("ALTER TABLE @extschema@._settings ADD added_later integer;")
 """
 
 
@@ -89,6 +89,8 @@ def test_upgrade_keeps_everything_and_equals_a_fresh_install(new_database, insta
         rec.install()
         assert list(map(runner(rec.connection), kept)) == before
         set_up(new)
+        for each in (rec, new):  # what is generated for a source remembers its former names
+            each.attach("reviews", "customer_id", "product_id", "score", "deleted_at IS NULL")
         psql(restored, "\n".join(line for line in dump(fresh, "--schema-only") if "ON SCHEMA public" not in line))
         assert definitions(old) == definitions(restored)
 

@@ -1,48 +1,12 @@
 -- What attach refuses, and why.
 
-CREATE OR REPLACE FUNCTION @extschema@._column_kind(source regclass, column_name name, OUT declared text, OUT kind text)
-LANGUAGE plpgsql STABLE
-SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    base regtype;
-    is_exact boolean;
-BEGIN
-    SELECT a.atttypid, format_type(a.atttypid, a.atttypmod), coalesce(c.collisdeterministic, true)
-    INTO base, declared, is_exact
-    FROM pg_attribute AS a LEFT JOIN pg_collation AS c ON c.oid = a.attcollation
-    WHERE a.attrelid = source AND a.attname = column_name AND a.attnum > 0;
-    IF NOT FOUND THEN
-        RAISE EXCEPTION '% has no column "%"', source, column_name
-            USING ERRCODE = 'undefined_column', HINT = format('Its columns are: %s.', (
-                SELECT string_agg(attname, ', ' ORDER BY attnum) FROM pg_attribute
-                WHERE attrelid = source AND attnum > 0 AND NOT attisdropped
-            ));
-    END IF;
-    WHILE (SELECT typtype = 'd' FROM pg_type WHERE oid = base) LOOP
-        base := (SELECT typbasetype FROM pg_type WHERE oid = base);
-    END LOOP;
-    IF NOT is_exact THEN
-        declared := declared || ' with a nondeterministic collation';
-    END IF;
-    kind := CASE
-        WHEN base = ANY('{smallint, integer, bigint}'::regtype[]) THEN 'bigint'
-        WHEN base = ANY('{real, double precision, numeric}'::regtype[]) THEN 'fraction'
-        WHEN base = ANY('{text, varchar}'::regtype[]) AND is_exact THEN 'text'
-        WHEN base = 'uuid'::regtype THEN 'uuid'
-        ELSE 'other'
-    END;
-END
-$$;
-
-COMMENT ON FUNCTION @extschema@._column_kind IS 'A column''s type as declared, and as one of the kinds that we read.';
-
 CREATE OR REPLACE FUNCTION @extschema@._check_source(
     source regclass, user_column name, item_column name, rating_column name
 )
 RETURNS void
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
+SET quote_all_identifiers = off
 AS $$
 DECLARE
     relation pg_class := (SELECT c FROM pg_class AS c WHERE oid = source);
@@ -103,22 +67,10 @@ SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     relation pg_class := (SELECT c FROM pg_class AS c WHERE oid = source);
-    is_distributed boolean := false;
     obstacle text;
     qualified text := source::text;
 BEGIN
-    IF to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL THEN
-        is_distributed := EXISTS (SELECT FROM pg_catalog.pg_dist_partition WHERE logicalrelid = source);
-    END IF;
-    obstacle := CASE
-        WHEN relation.relkind NOT IN ('r', 'p') THEN 'it is a view or a foreign table'
-        WHEN is_distributed THEN 'it is distributed'
-        WHEN relation.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = source)
-            THEN 'other tables inherit from it'
-        WHEN relation.relpersistence = 'u' OR EXISTS (
-            SELECT FROM pg_partition_tree(source) JOIN pg_class ON oid = relid
-            WHERE relkind = 'f' OR relpersistence = 'u'
-        ) THEN 'it is unlogged, or has an unlogged or foreign partition'
+    obstacle := coalesce(@extschema@._obstacle(source), CASE
         WHEN EXISTS (
             SELECT FROM pg_attribute
             WHERE attrelid = source AND attgenerated = 'v'
@@ -127,9 +79,9 @@ BEGIN
         WHEN NOT has_table_privilege(source, 'TRIGGER')
             THEN format('role %I lacks the TRIGGER privilege on it', current_user)
         WHEN NOT pg_has_role(relation.relowner, 'USAGE')
-            AND EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = source)
+            AND @extschema@._is_subscribed(source)
             THEN format('it is fed by replication, and role %I does not own it', current_user)
-    END;
+    END);
     IF obstacle IS NOT NULL THEN
         RAISE EXCEPTION 'triggers cannot follow %: %', source, obstacle
             USING ERRCODE = 'object_not_in_prerequisite_state',
@@ -138,11 +90,11 @@ BEGIN
 
     -- Triggers see only a row's own changes. A partial index asks the same of its condition, so try one.
     IF condition IS NOT NULL THEN
-        EXECUTE format('CREATE TABLE @extschema@._probe (LIKE %s)', source);
+        EXECUTE format($q$CREATE TABLE @extschema@._probe (LIKE %s)$q$, source);
         PERFORM set_config('search_path', path, true);
         BEGIN
             EXECUTE format(
-                'CREATE INDEX ON @extschema@._probe ((1)) WHERE (%s)',
+                $q$CREATE INDEX ON @extschema@._probe ((1)) WHERE (%s)$q$,
                 replace(replace(condition, qualified || '.', ''), quote_ident(relation.relname) || '.', '') || chr(10)
             );
         EXCEPTION WHEN invalid_object_definition OR feature_not_supported THEN
@@ -166,7 +118,7 @@ AS $$
 DECLARE
     propagation text := @extschema@._citus_propagation('off');
     probe text := format(
-        'CREATE VIEW @extschema@._probe AS SELECT 1 AS one FROM %s AS %I WHERE (%s)',
+        $q$CREATE VIEW @extschema@._probe AS SELECT 1 AS one FROM %s AS %I WHERE (%s)$q$,
         source, (SELECT relname FROM pg_class WHERE oid = source), condition || chr(10)
     );
 BEGIN
@@ -174,7 +126,7 @@ BEGIN
     PERFORM set_config('search_path', path, true);
     EXECUTE probe;
     PERFORM set_config('search_path', 'pg_catalog, pg_temp', true);
-    EXECUTE 'SELECT count(*) FROM @extschema@._probe';
+    EXECUTE $q$SELECT count(*) FROM @extschema@._probe$q$;
     DROP VIEW @extschema@._probe;
     PERFORM @extschema@._citus_propagation(propagation);
 END
@@ -205,8 +157,10 @@ BEGIN
         );
     END IF;
     IF live AND NOT pg_has_role(relation.relowner, 'USAGE') THEN
-        RAISE NOTICE 'before replicating into %, have its owner run: %', source, format(
-            'ALTER TABLE %s ENABLE ALWAYS TRIGGER @trigger@_row, ENABLE ALWAYS TRIGGER @trigger@_truncate;', source
+        RAISE WARNING 'writes to % under session_replication_role = replica go unseen. Before refresh(), have its owner run: %', source, format(
+            'ALTER TABLE %s ENABLE ALWAYS TRIGGER @trigger@_row, ENABLE ALWAYS TRIGGER @trigger@_updated_row, '
+            'ENABLE ALWAYS TRIGGER @trigger@_truncate;',
+            source
         );
     END IF;
 END

@@ -1,47 +1,55 @@
+CREATE OR REPLACE FUNCTION @extschema@._forget(learned boolean)
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM @extschema@._hold_totals();
+    DELETE FROM @extschema@._pending;
+    UPDATE @extschema@._parts SET key = NULL, leaf = NULL;
+    UPDATE @extschema@._tally SET uncounted = true, binding = NULL, meaning = NULL;
+    IF learned AND EXISTS (SELECT FROM @extschema@._settings WHERE num_nonnulls(fitted_at, personalized_at) > 0) THEN
+        PERFORM @extschema@._store_fit(NULL, NULL, '{}', '{}');
+        PERFORM @extschema@._drop_links();
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._forget IS 'Voids what was counted from the previous source and, if asked, learned from it.';
+
 CREATE OR REPLACE FUNCTION @extschema@._switch_source(
     source regclass, user_column name, item_column name, rating_column name, condition text, live boolean, path text
 )
 RETURNS void
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
-SET lock_timeout = 0
-SET client_min_messages = warning
 AS $$
 DECLARE
     previous regclass := @extschema@._source_table();
+    older oid[] := ARRAY(SELECT objid FROM @extschema@._contents);
     propagation text := @extschema@._citus_propagation('off');
 BEGIN
-    -- Writers queue behind a lock request that waits, so wait briefly and often.
-    -- Now and then wait past deadlock_timeout, which is what makes autovacuum give way.
-    FOR attempt IN 1..120 LOOP
-        PERFORM set_config('lock_timeout', CASE WHEN attempt % 20 = 0 THEN '1200ms' ELSE '100ms' END, true);
-        BEGIN
-            PERFORM @extschema@._unwatch();
-            DROP TRIGGER IF EXISTS _refuse_write ON @extschema@.ratings;
-            PERFORM @extschema@._bind(source, user_column, item_column, rating_column, condition, path);
-            IF source <> @extschema@._own('ratings') THEN
-                CREATE TRIGGER _refuse_write BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON @extschema@.ratings
-                EXECUTE FUNCTION @extschema@._refuse_write();
-            END IF;
-            UPDATE @extschema@._control SET uncounted = true WHERE id = 1;
-            IF live THEN
-                PERFORM @extschema@._watch(source);
-            END IF;
-            -- What was learned describes the ratings that it was learned from.
-            IF source <> previous AND EXISTS (
-                SELECT FROM @extschema@._control WHERE num_nonnulls(fitted_at, personalized_at) > 0
-            ) THEN
-                PERFORM @extschema@._store_fit(NULL, NULL, '{}', '{}');
-                PERFORM @extschema@._drop_links();
-            END IF;
-            PERFORM @extschema@._citus_propagation(propagation);
-            RETURN;
-        EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
-            PERFORM pg_sleep(0.3);
-        END;
-    END LOOP;
-    RAISE EXCEPTION 'an open transaction has kept % or % busy for a minute', source, previous
-        USING ERRCODE = 'lock_not_available', HINT = 'Try again when it has ended.';
+    PERFORM @extschema@._patiently(
+        ARRAY[
+            $q$SELECT @extschema@._take_turn('a change of source')$q$,
+            format(
+                $q$SELECT @extschema@._bind(%L, %L, %L, %L, %L, %L, %L, %L)$q$,
+                source, (SELECT relname FROM pg_class WHERE oid = source), user_column, item_column, rating_column,
+                condition, live, path
+            ),
+            $q$SELECT @extschema@._unwatch()$q$,
+            $q$SELECT @extschema@._guard_ratings()$q$,
+            $q$SELECT @extschema@._watch()$q$,
+            $q$SELECT @extschema@._apply_policies()$q$,
+            format($q$SELECT @extschema@._forget(learned => %L)$q$, source <> previous)
+        ],
+        '1 minute', ARRAY(
+            SELECT oid::regclass FROM pg_class
+            WHERE oid IN (source, previous) OR relispartition AND pg_partition_root(oid) IN (source, previous)
+        )
+    );
+    PERFORM @extschema@._close_up(older);
+    PERFORM @extschema@._citus_propagation(propagation);
 END
 $$;
 
@@ -64,12 +72,20 @@ BEGIN
         RAISE EXCEPTION 'of the arguments of attach, only the condition may be NULL'
             USING ERRCODE = 'null_value_not_allowed';
     END IF;
-    PERFORM @extschema@._take_turn('attach');
-    PERFORM @extschema@._check_source(source, user_column, item_column, rating_column);
-    IF live THEN
-        PERFORM @extschema@._check_live(source, ARRAY[item_column, rating_column], condition, path);
-    END IF;
-    PERFORM @extschema@._try_condition(source, condition, path);
+    PERFORM @extschema@._require_bound();
+    -- Rolled back, so that no lock of these checks is held while others are awaited.
+    BEGIN
+        PERFORM @extschema@._take_turn('attach');
+        PERFORM @extschema@._check_source(source, user_column, item_column, rating_column);
+        PERFORM @extschema@._patiently(ARRAY[format('SELECT FROM %s LIMIT 0', source)], '1 minute');
+        IF live THEN
+            PERFORM @extschema@._check_live(source, ARRAY[item_column, rating_column], condition, path);
+        END IF;
+        PERFORM @extschema@._try_condition(source, condition, path);
+        RAISE SQLSTATE 'BP001';
+    EXCEPTION WHEN SQLSTATE 'BP001' THEN
+        NULL;
+    END;
     PERFORM @extschema@._switch_source(source, user_column, item_column, rating_column, condition, live, path);
     PERFORM @extschema@._advise(source, user_column, item_column, rating_column, condition, live);
 END
@@ -110,12 +126,12 @@ LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    PERFORM @extschema@._take_turn('detach');
+    PERFORM @extschema@._require_bound();
     IF @extschema@._source_table() = @extschema@._own('ratings') THEN
         RETURN false;
     END IF;
     PERFORM @extschema@._switch_source(
-        @extschema@._own('ratings'), 'user_id', 'item_id', 'rating', NULL, true, 'pg_catalog'
+        @extschema@._own('ratings'), 'user_id', 'item_id', 'rating', NULL, true, 'pg_catalog, pg_temp'
     );
     RETURN true;
 END

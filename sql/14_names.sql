@@ -1,0 +1,152 @@
+-- The source is followed through renames. But when a name that it once had passes to another table or column, that
+-- was a swap, and queries refuse to go on with the old one.
+--
+-- A parsed function of the whole row would follow renames by itself, but PostgreSQL then refuses most ALTER TABLE
+-- commands. So these are generated as text, and written again after a rename:
+--
+--   _rating_in(row)      _rating_of, with the columns taken from a row by name
+--   _unrenamed()         the source, as long as those names hold
+--   _names_seen()        every set of names that it has had since it was attached
+
+CREATE OR REPLACE FUNCTION @extschema@._used_columns()
+RETURNS SETOF pg_attribute
+LANGUAGE plpgsql STABLE PARALLEL SAFE
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN QUERY
+    SELECT * FROM pg_attribute
+    WHERE attrelid = @extschema@._source_table() AND attnum > 0 AND attnum IN (
+        SELECT d.refobjsubid FROM pg_rewrite AS rule
+        JOIN pg_depend AS d ON d.classid = 'pg_rewrite'::regclass AND d.objid = rule.oid
+        WHERE rule.ev_class = @extschema@._own('_native') AND d.refobjid = @extschema@._source_table()
+    );
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._used_columns IS 'The source''s ids and rating, and the columns in its condition.';
+
+CREATE OR REPLACE FUNCTION @extschema@._names()
+RETURNS jsonb
+LANGUAGE plpgsql STABLE PARALLEL SAFE
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN (
+        SELECT jsonb_build_object(
+            'schema', nspname, 'table', relname,
+            'columns', ARRAY(SELECT attname FROM @extschema@._used_columns() ORDER BY attnum)
+        )
+        FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
+        WHERE pg_class.oid = @extschema@._source_table()
+    );
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._names IS 'The names of the source and of its columns in use.';
+
+CREATE OR REPLACE FUNCTION @extschema@._rating_call()
+RETURNS text
+LANGUAGE sql STABLE PARALLEL SAFE
+SET quote_all_identifiers = off
+-- Unlike a query of the catalogs, this sees the latest names even from an old snapshot.
+RETURN $$@extschema@._rating_of$$ || substring(
+    pg_get_function_sqlbody(to_regproc(format('%I._columns_in_use', @schema_name@))),
+    'ROW([(].*[)]) IS NULL[)] AS end_of_columns'
+);
+
+COMMENT ON FUNCTION @extschema@._rating_call IS 'The text of a call of _rating_of on a row called "written".';
+
+CREATE OR REPLACE FUNCTION @extschema@._plain_name(relation regclass)
+RETURNS text
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN replace(relation::text, '"', '');
+
+COMMENT ON FUNCTION @extschema@._plain_name IS 'A table''s latest name, however the session quotes names.';
+
+CREATE OR REPLACE FUNCTION @extschema@._follow_names(seen jsonb)
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    propagation text := @extschema@._citus_propagation('off');
+    source regclass := @extschema@._source_table();
+BEGIN
+    EXECUTE format(
+        $q$CREATE OR REPLACE FUNCTION @extschema@._rating_in(written %s) RETURNS SETOF @extschema@._rating
+        LANGUAGE sql STABLE AS %L$q$,
+        source, 'SELECT * FROM ' || @extschema@._rating_call()
+    );
+    -- Being IMMUTABLE, it is run when a plan is made, and costs nothing after. The plan then holds the table as a
+    -- constant, so any change to the table discards the plan, and it is asked again.
+    EXECUTE format(
+        $q$CREATE OR REPLACE FUNCTION @extschema@._unrenamed() RETURNS regclass LANGUAGE sql IMMUTABLE PARALLEL SAFE
+        SET search_path = pg_catalog, pg_temp
+        RETURN CASE
+            WHEN @extschema@._rating_call() = %L AND @extschema@._plain_name(@extschema@._source_table()) = %L
+            THEN @extschema@._source_table()
+        END$q$,
+        @extschema@._rating_call(), @extschema@._plain_name(source)
+    );
+    EXECUTE format(
+        $q$CREATE OR REPLACE FUNCTION @extschema@._names_seen() RETURNS jsonb LANGUAGE sql IMMUTABLE PARALLEL SAFE
+        RETURN %L::jsonb$q$,
+        seen || @extschema@._names()
+    );
+    PERFORM @extschema@._citus_propagation(propagation);
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._follow_names IS 'Writes the functions that hold names as text.';
+
+CREATE OR REPLACE FUNCTION @extschema@._follow_renames()
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    was_renamed boolean;
+BEGIN
+    EXECUTE $q$SELECT @extschema@._unrenamed() IS NULL$q$ INTO was_renamed;  -- a kept plan would keep the answer
+    IF was_renamed THEN
+        PERFORM @extschema@._follow_names(@extschema@._names_seen());
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._follow_renames IS 'Makes writes quick again after a rename.';
+
+CREATE OR REPLACE FUNCTION @extschema@._swapped_name()
+RETURNS text
+LANGUAGE plpgsql STABLE PARALLEL SAFE
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+AS $$
+DECLARE
+    source regclass := @extschema@._source_table();
+    in_use name[] := ARRAY(SELECT attname FROM @extschema@._used_columns() ORDER BY attnum);
+    existing name[] := ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = source);
+BEGIN
+    RETURN (
+        WITH seen AS (
+            SELECT * FROM jsonb_to_recordset(@extschema@._names_seen()) AS s (schema name, "table" name, columns name[])
+        )
+        SELECT format('%s now names another table', other.oid::regclass)
+        FROM seen
+        JOIN pg_class AS other
+            ON other.relname = seen."table" AND other.relnamespace = to_regnamespace(quote_ident(seen.schema))
+        -- A view may stand in for the renamed table under its old name.
+        WHERE other.oid <> source AND source <> ALL(@extschema@._tables_under(other.oid))
+        UNION ALL
+        SELECT format('"%s" now names another column of %s', was, source)
+        FROM seen, unnest(seen.columns, in_use) AS names (was, now)
+        -- A column in use may take another's old name, if its own old name is left free.
+        WHERE was <> now AND was = ANY(existing)
+            AND coalesce(seen.columns[array_position(in_use, was)] = ANY(existing), true)
+        LIMIT 1
+    );
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._swapped_name IS 'Says which of the source''s former names means something else now.';

@@ -1,0 +1,95 @@
+-- No trigger fires when a partition is dropped, and none need be there when one is truncated. So each change is kept
+-- under the key of the table and file that it went to, and totals are kept for each such part of the source.
+-- Rows can leave only with their file, and a reader sees at once that a key no longer holds.
+
+CREATE OR REPLACE FUNCTION @extschema@._key(leaf regclass)
+RETURNS text
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN pg_relation_filenode(leaf)::text || ' ' || @extschema@._plain_name(leaf);
+
+COMMENT ON FUNCTION @extschema@._key IS
+'A table''s file and name. TRUNCATE, a rewrite and a restore each change the file, and the name survives a restore.';
+
+CREATE OR REPLACE FUNCTION @extschema@._file_in(key text)
+RETURNS bigint
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN split_part(key, ' ', 1)::bigint;
+
+COMMENT ON FUNCTION @extschema@._file_in IS 'The first half of a key.';
+
+CREATE OR REPLACE FUNCTION @extschema@._name_in(key text)
+RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN substr(key, strpos(key, ' ') + 1);
+
+COMMENT ON FUNCTION @extschema@._name_in IS 'The second half of a key.';
+
+CREATE OR REPLACE FUNCTION @extschema@._family(top regclass)
+RETURNS SETOF regclass
+LANGUAGE sql ROWS 4
+AS $$ SELECT top UNION SELECT relid FROM pg_catalog.pg_partition_tree(top); $$;
+
+COMMENT ON FUNCTION @extschema@._family IS 'A table and its partitions at every level, each locked for reading.';
+
+CREATE OR REPLACE FUNCTION @extschema@._is_within(member regclass, top regclass)
+RETURNS boolean
+LANGUAGE sql
+RETURN member = top OR top IN (SELECT pg_partition_ancestors(member));
+
+COMMENT ON FUNCTION @extschema@._is_within IS 'Whether a table is another or one of its partitions. It locks neither.';
+
+CREATE OR REPLACE FUNCTION @extschema@._waiting(pending_from xid8, pending_also xid8[])
+RETURNS TABLE (
+    address tid, writer xid8, key text, size integer, n bigint, total numeric, low double precision,
+    high double precision, changes @extschema@._change[]
+)
+LANGUAGE sql STABLE PARALLEL SAFE
+AS $$
+    (SELECT ctid, writer, key, size, n, total, low, high, changes FROM @extschema@._pending
+        WHERE writer = ANY(pending_also) ORDER BY writer)
+    UNION ALL
+    (SELECT ctid, writer, key, size, n, total, low, high, changes FROM @extschema@._pending
+        WHERE writer >= pending_from ORDER BY writer);
+$$;
+
+COMMENT ON FUNCTION @extschema@._waiting IS
+'The pending changes, without a visit to the folded ones that an open transaction keeps from being vacuumed.';
+
+CREATE OR REPLACE FUNCTION @extschema@._recorded()
+RETURNS TABLE (
+    n bigint, total numeric, low double precision, high double precision, highest_anchor double precision,
+    pending_from xid8, pending_also xid8[], keys text[], gone integer[], is_unmoved boolean, is_uncounted boolean
+)
+LANGUAGE sql STABLE PARALLEL SAFE
+AS $$
+    SELECT
+        coalesce(tally.n, 0), coalesce(tally.total, 0), parts.low, parts.high, greatest(tally.anchor, tally.old_anchor),
+        CASE WHEN tally.xmin = tally.written_by THEN tally.pending_from ELSE '0' END,
+        CASE WHEN tally.xmin = tally.written_by THEN tally.pending_also END,
+        parts.keys, parts.gone,
+        (parts.is_unmoved AND tally.binding = @extschema@._own('_native')) IS true, tally.uncounted IS true
+    FROM (
+        SELECT
+            min(low) AS low, max(high) AS high,
+            array_agg(key) FILTER (WHERE key IS NOT NULL) AS keys, array_agg(id) FILTER (WHERE key IS NULL) AS gone,
+            bool_and(leaf IS NULL OR (
+                @extschema@._key(leaf) = key AND coalesce(pg_partition_root(leaf), leaf) = root
+            ) IS true) AS is_unmoved
+        FROM @extschema@._parts
+    ) AS parts
+    LEFT JOIN @extschema@._tally AS tally ON tally.id = 1;
+$$;
+
+COMMENT ON FUNCTION @extschema@._recorded IS
+'One row: what the last fold left, and whether every part is still where that found it.';
+
+CREATE OR REPLACE FUNCTION @extschema@._part_counts()
+RETURNS SETOF @extschema@._part_totals
+LANGUAGE sql STABLE PARALLEL SAFE
+AS $$
+    SELECT * FROM @extschema@._part_totals
+    UNION ALL
+    SELECT id, NULL, itemless_n, itemless_total FROM @extschema@._parts;
+$$;
+
+COMMENT ON FUNCTION @extschema@._part_counts IS 'The totals of each part and item, and of its rows with no item.';

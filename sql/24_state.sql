@@ -1,0 +1,179 @@
+-- What is known now: the stored totals, plus the changes that wait to be folded into them, less the parts that are gone.
+
+CREATE OR REPLACE FUNCTION @extschema@._no_answer(trouble text)
+RETURNS double precision
+LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF trouble = 'uncounted' THEN
+        RAISE EXCEPTION 'the attached table has not been counted yet'
+            USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Run refresh(), or wait for the one under way.';
+    ELSIF trouble = 'swapped' THEN
+        RAISE EXCEPTION 'the source has been swapped: %', @extschema@._swapped_name()
+            USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Attach again, to say which one is meant.';
+    END IF;
+    RAISE EXCEPTION 'row-level security now hides rows of % from role %', @extschema@._source_table(), current_user
+        USING ERRCODE = 'insufficient_privilege', HINT = 'Give that role BYPASSRLS, or detach().';
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._no_answer IS
+'Stands in for the mean, which every answer uses, when that would be wrong.';
+
+CREATE OR REPLACE FUNCTION @extschema@._surveyed(counts @extschema@._counts)
+RETURNS @extschema@._counts
+LANGUAGE plpgsql STABLE PARALLEL SAFE
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+SET jit = off
+SET plan_cache_mode = force_generic_plan
+AS $$
+BEGIN
+    SELECT
+        array_agg(key) FILTER (WHERE leaf IS NOT NULL) || ''::text,
+        array_agg(part) FILTER (WHERE leaf IS NULL AND part IS NOT NULL) || counts.gone,
+        bool_or(is_behind) IS true
+    INTO counts.keys, counts.gone, counts.is_behind FROM @extschema@._survey();
+    IF counts.is_behind THEN
+        SELECT * INTO counts FROM @extschema@._afresh(counts, '_read_counts()');
+        counts.is_behind := true;
+        RETURN counts;
+    END IF;
+
+    SELECT coalesce(sum(n), 0), coalesce(sum(total), 0), min(low), max(high), true
+    INTO counts.n, counts.total, counts.low, counts.high, counts.has_pending
+    FROM (
+        SELECT n, total, NULL::double precision AS low, NULL::double precision AS high FROM @extschema@._tally
+        UNION ALL
+        SELECT 0, 0, low, high FROM @extschema@._parts WHERE key = ANY(counts.keys)
+        UNION ALL
+        SELECT n, total, low, high FROM @extschema@._waiting(counts.pending_from, counts.pending_also)
+        WHERE key = ANY(counts.keys)
+        UNION ALL
+        SELECT -n, -total, NULL, NULL FROM @extschema@._part_counts() WHERE part = ANY(counts.gone)
+    ) AS terms;
+    RETURN counts;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._surveyed IS 'Corrects the counts for a change to the source that no fold has recorded.';
+
+CREATE OR REPLACE FUNCTION @extschema@._read_counts()
+RETURNS @extschema@._counts
+LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET jit = off
+SET plan_cache_mode = force_generic_plan
+AS $$
+DECLARE
+    caller name := coalesce(nullif(current_setting('role'), 'none'), session_user);
+    source regclass;
+    unrenamed regclass;
+    seen record;
+    counts @extschema@._counts;
+BEGIN
+    IF NOT @extschema@._is_bound() THEN
+        PERFORM @extschema@._require_bound();
+    END IF;
+    -- Locked first, so that the source cannot change between the checks below and the rest of the query.
+    PERFORM FROM @extschema@._native WHERE false;
+    source := @extschema@._source_table();
+    IF pg_partition_root(source) IS NOT NULL THEN
+        PERFORM pg_partition_tree(source);
+    END IF;
+    -- The source may have got its policies after the grant. A role that comes through a wrapper has no grant.
+    IF NOT @extschema@._may_cross_policies(caller) AND has_schema_privilege(caller, @schema_name@, 'USAGE')
+        AND has_function_privilege(caller, E'@schema_in_text@._read_counts'::regproc, 'EXECUTE')
+    THEN
+        PERFORM @extschema@._refuse_reader(caller);
+    END IF;
+
+    SELECT
+        (
+            r.n + coalesce(pending.n, 0), r.total + coalesce(pending.total, 0),
+            least(r.low, pending.low), greatest(r.high, pending.high), r.highest_anchor,
+            pending.n IS NOT NULL, r.pending_from, r.pending_also, r.keys, r.gone, false, NULL
+        )::@extschema@._counts AS counts,
+        r.is_unmoved AND r.gone IS NULL AND pending.is_known IS NOT false AS is_whole, r.is_uncounted
+    INTO seen
+    FROM @extschema@._recorded() AS r, LATERAL (
+        SELECT sum(n) AS n, sum(total) AS total, min(low) AS low, max(high) AS high, bool_and(key = ANY(r.keys)) AS is_known
+        FROM @extschema@._waiting(r.pending_from, r.pending_also)
+    ) AS pending;
+    counts := seen.counts;
+
+    unrenamed := @extschema@._unrenamed();
+    IF row_security_active(source) THEN
+        counts.trouble := 'hidden';
+    ELSIF (unrenamed IS NULL OR jsonb_array_length(@extschema@._names_seen()) > 1) AND @extschema@._swapped_name() IS NOT NULL THEN
+        counts.trouble := 'swapped';
+    ELSIF seen.is_uncounted THEN
+        counts.trouble := 'uncounted';
+    ELSIF NOT seen.is_whole THEN
+        RETURN @extschema@._surveyed(counts);
+    END IF;
+    RETURN counts;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._read_counts IS
+'The overall figures. If they say is_behind, this snapshot cannot see the source, and the query must be run afresh.';
+
+CREATE OR REPLACE VIEW @extschema@._state AS
+SELECT
+    overall.n,
+    overall.total,
+    CASE
+        WHEN overall.trouble IS NULL THEN @extschema@._mean(overall.total, overall.n)
+        ELSE @extschema@._no_answer(overall.trouble)
+    END AS mean,
+    overall.low,
+    overall.high,
+    CASE
+        WHEN settings.clip IS NOT FALSE
+            THEN coalesce(settings.scale_min, CASE WHEN coalesce(settings.clip, size.large) THEN overall.low END)
+    END AS clip_low,
+    CASE
+        WHEN settings.clip IS NOT FALSE
+            THEN coalesce(settings.scale_max, CASE WHEN coalesce(settings.clip, size.large) THEN overall.high END)
+    END AS clip_high,
+    @extschema@._damping(settings.rank_damping, size.large) AS damping,
+    size.large OR settings.rank_damping IS NOT NULL AS is_ordered,
+    overall.highest_anchor,
+    coalesce(settings.user_penalty, 0) AS user_penalty,
+    coalesce(settings.item_penalty, 0) AS item_penalty,
+    settings.fitted_at IS NOT NULL AS fitted,
+    settings.liked_from,
+    overall.has_pending,
+    overall.pending_from,
+    overall.pending_also,
+    overall.keys,
+    overall.gone,
+    overall.is_behind,
+    overall.trouble
+FROM @extschema@._read_counts() AS overall
+LEFT JOIN @extschema@._settings AS settings ON settings.id = 1
+CROSS JOIN LATERAL (SELECT overall.n >= 1000 AS large) AS size;
+
+COMMENT ON VIEW @extschema@._state IS 'One row: the global mean and the settings in force.';
+
+CREATE OR REPLACE FUNCTION @extschema@._read_state()
+RETURNS @extschema@._state
+LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+SET enable_bitmapscan = off
+SET jit = off
+AS $$
+DECLARE
+    state @extschema@._state;
+BEGIN
+    SELECT * INTO state FROM @extschema@._state;
+    RETURN state;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._read_state IS 'The row of _state, through a plan that is made once and kept.';

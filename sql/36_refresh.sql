@@ -1,0 +1,215 @@
+-- A recount appends its difference from the totals, both read in one snapshot. So it is right beside writers,
+-- and locks none of them out.
+
+CREATE OR REPLACE FUNCTION @extschema@._count_source(by_rating text DEFAULT NULL)
+RETURNS TABLE (key text, item_id @item_id@, n bigint, total numeric, low double precision, high double precision)
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+SET row_security = off
+SET work_mem = '64MB'
+SET enable_seqscan = on
+AS $$
+DECLARE
+    whole text := CASE WHEN @extschema@._is_watched() THEN @extschema@._key(@extschema@._source_table()) END;
+    counted record;
+BEGIN
+    -- A statement of its own, because a distributed source cannot be joined to our tables.
+    -- Grouping by rating first spares all but a few of the slow casts to numeric.
+    FOR counted IN EXECUTE format(
+        'SELECT leaf, array_agg(item_id) AS items, array_agg(n) AS ns, array_agg(total) AS totals,
+            min(low) AS low, max(high) AS high
+        FROM (
+            SELECT leaf, item_id, sum(n)::bigint AS n, sum(n * rating::numeric) AS total, min(rating) AS low, max(rating) AS high
+            FROM (%s) AS by_rating GROUP BY leaf, item_id
+        ) AS by_item GROUP BY leaf',
+        coalesce(by_rating, $q$SELECT leaf, item_id, rating, count(*) AS n FROM @extschema@._native GROUP BY 1, 2, 3$q$)
+    ) LOOP
+        key := coalesce(@extschema@._key(counted.leaf), whole, '');
+        RETURN QUERY
+        SELECT key, *, NULL::double precision, NULL::double precision FROM unnest(counted.items, counted.ns, counted.totals)
+        UNION ALL
+        SELECT key, NULL, 0, 0, counted.low, counted.high;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._count_source IS
+'Counts each part''s items from the source itself, and gives its range in a row of its own.';
+
+CREATE OR REPLACE FUNCTION @extschema@.verify()
+RETURNS TABLE (item_id @item_id@, stored_n bigint, source_n bigint, stored_total numeric, source_total numeric)
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+#variable_conflict use_column
+BEGIN
+    PERFORM @extschema@._patiently(ARRAY[
+        $q$SELECT @extschema@._read_state()$q$, $q$SELECT FROM @extschema@._native LIMIT 0$q$
+    ]);
+    RETURN QUERY
+    WITH counted AS MATERIALIZED (
+        SELECT item_id, sum(n)::bigint AS n, sum(total) AS total FROM @extschema@._count_source() GROUP BY item_id
+    ),
+    compared (item_id, stored_n, source_n, stored_total, source_total) AS (
+        SELECT item_id, stored.n, source.n, stored.total, source.total
+        FROM @extschema@._item_stats AS stored
+        FULL JOIN (SELECT * FROM counted WHERE item_id IS NOT NULL) AS source USING (item_id)
+        UNION ALL
+        SELECT NULL, stored.n, source.n, stored.total, source.total
+        FROM @extschema@._state AS stored, (SELECT sum(n)::bigint AS n, sum(total) AS total FROM counted) AS source
+    )
+    SELECT * FROM (
+        SELECT item_id, coalesce(stored_n, 0) AS stored_n, coalesce(source_n, 0) AS source_n,
+            trim_scale(coalesce(stored_total, 0)) AS stored_total, trim_scale(coalesce(source_total, 0)) AS source_total
+        FROM compared
+    ) AS filled
+    WHERE (stored_n, stored_total) <> (source_n, source_total)
+    ORDER BY item_id;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@.verify IS
+'Lists the items whose totals differ from the source, and with no item id the overall total. No rows is healthy.';
+
+CREATE OR REPLACE FUNCTION @extschema@._narrow()
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    -- No one else can fold now, so whatever this does not see will still widen the range afterwards.
+    WITH seen AS MATERIALIZED (
+        SELECT key, min(low) AS low, max(high) AS high FROM @extschema@._count_source() GROUP BY key
+    )
+    UPDATE @extschema@._parts AS part SET (low, high) = (SELECT low, high FROM seen WHERE seen.key = part.key);
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._narrow IS 'Narrows the range to the ratings left. The caller must hold the totals.';
+
+CREATE OR REPLACE FUNCTION @extschema@._settle(narrow boolean)
+RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM @extschema@._hold_totals();
+    PERFORM @extschema@._fold(NULL);
+    IF narrow AND @extschema@._is_watched() THEN
+        PERFORM @extschema@._narrow();
+    END IF;
+EXCEPTION WHEN lock_not_available THEN
+    RETURN;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._settle IS 'Folds now, unless another is folding, and narrows the range if asked.';
+
+CREATE OR REPLACE FUNCTION @extschema@._mend(statements text[])
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM @extschema@._patiently(statements, '5 s');
+EXCEPTION WHEN lock_not_available OR insufficient_privilege THEN
+    RAISE WARNING 'refresh could not mend the triggers or policies: %. Run it again later.', SQLERRM;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._mend IS 'Alters what a refresh has found amiss, unless the application is in the way.';
+
+CREATE OR REPLACE FUNCTION @extschema@._rearm()
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF @extschema@._is_watched() AND (
+        EXISTS (SELECT FROM @extschema@._unarmed() WHERE mode = 'O' AND is_ours_to_set)
+        OR EXISTS (SELECT FROM @extschema@._missing_triggers(@extschema@._source_table()))
+    ) THEN
+        PERFORM @extschema@._await_totals();
+        PERFORM @extschema@._mend(ARRAY[
+            $q$SELECT @extschema@._arm()$q$,
+            $q$UPDATE @extschema@._parts SET stamp = @extschema@._stamp(leaf) WHERE leaf IS NOT NULL$q$
+        ]);
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._rearm IS 'Undoes what ENABLE TRIGGER did to our triggers. Writers then wait for the commit.';
+
+CREATE OR REPLACE FUNCTION @extschema@._recount(by_rating text DEFAULT NULL)
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+SET jit = off
+SET work_mem = '64MB'
+AS $$
+DECLARE
+    survey @extschema@._generation[];
+    surveyed timestamptz;
+    counted_meaning text := @extschema@._meaning();
+    seen record;
+BEGIN
+    -- Without its triggers, or beside replication that passes them by, the source could change after the count.
+    IF @extschema@._is_subscribed(@extschema@._source_table())
+        OR EXISTS (SELECT FROM @extschema@._missing_triggers(@extschema@._source_table()))
+    THEN
+        PERFORM @extschema@._rearm();
+    END IF;
+    survey := ARRAY(SELECT s FROM @extschema@._survey() AS s);
+    IF NOT (SELECT is_unmoved FROM @extschema@._recorded()) OR EXISTS (
+        SELECT FROM unnest(survey) WHERE part IS NULL AND (doubt IS NOT NULL OR key IS DISTINCT FROM @extschema@._key(leaf))
+    ) THEN
+        PERFORM @extschema@._await_totals();
+        PERFORM @extschema@._record_survey(NULL);
+    END IF;
+    SELECT surveyed_at INTO surveyed FROM @extschema@._tally;
+
+    EXECUTE @extschema@._append_query($q$
+        SELECT * FROM @extschema@._count_source($1)
+        UNION ALL
+        SELECT key, item_id, -n, -total, NULL, NULL FROM @extschema@._part_counts() JOIN @extschema@._parts ON id = part
+        UNION ALL
+        SELECT key, change.item_id, -change.n, -change.total, NULL, NULL
+        FROM @extschema@._pending, unnest(changes) AS change WHERE key <> '?'
+    $q$) USING by_rating;
+    SELECT min(low) AS low, max(high) AS high INTO seen FROM @extschema@._pending WHERE writer = pg_current_xact_id();
+
+    -- A survey that another has recorded meanwhile may have found something newer than the count.
+    PERFORM @extschema@._await_totals();
+    UPDATE @extschema@._tally SET uncounted = false, meaning = counted_meaning,
+        doubt = CASE WHEN surveyed_at <> surveyed THEN doubt END;
+    UPDATE @extschema@._parts AS part SET stamp = s.stamp FROM unnest(survey) AS s WHERE s.leaf = part.leaf;
+    PERFORM @extschema@._record_survey(NULL);
+    PERFORM @extschema@._rebuild_totals(every_item => false);
+    PERFORM @extschema@._fold(NULL);
+    IF (SELECT (low, high) IS DISTINCT FROM (seen.low, seen.high) FROM @extschema@._recorded()) THEN
+        PERFORM @extschema@._narrow();
+    END IF;
+    PERFORM @extschema@._rearm();
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._recount IS
+'Brings the totals in line with the source, or with a query that has counted its ratings already.';
+
+CREATE OR REPLACE FUNCTION @extschema@.refresh()
+RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM @extschema@._begin_upkeep('refresh');
+    PERFORM @extschema@._no_answer(trouble) FROM @extschema@._read_counts() WHERE trouble <> 'uncounted';
+    PERFORM @extschema@._recount();
+    PERFORM @extschema@._seed();
+    UPDATE @extschema@._settings SET refreshed_at = now();
+    PERFORM @extschema@._follow_renames();
+    PERFORM @extschema@._mend(ARRAY[$q$SELECT @extschema@._apply_policies()$q$]);
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@.refresh IS 'Brings the totals in line with the source, without blocking anyone.';
