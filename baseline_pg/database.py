@@ -1,26 +1,25 @@
-"""Reach a database, and run statements in one schema without disturbing the connection."""
+"""Run statements in one schema without disturbing the connection."""
 
-import os
 import pickle
-import re
 import tempfile
 import threading
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import psycopg
-from psycopg.pq import TransactionStatus
+from psycopg.abc import Buffer
+from psycopg.adapt import Loader
+from psycopg.pq import Format, TransactionStatus
 from psycopg.rows import tuple_row
 
 from baseline_pg import errors
 from baseline_pg.script import quote_schema
 
 Row = tuple[Any, ...]
+_Cursor = TypeVar("_Cursor", psycopg.RawCursor[Row], psycopg.RawServerCursor[Row])
 
-_LIBPQ_VARIABLES = ("PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGUSER", "PGSERVICE")
 _TURNS: "WeakKeyDictionary[psycopg.Connection[Any], threading.RLock]" = WeakKeyDictionary()
 _ERRORS: dict[tuple[str, ...], type[errors.Error]] = {
     ("08", "28", "57P"): errors.ServerError,
@@ -29,41 +28,21 @@ _ERRORS: dict[tuple[str, ...], type[errors.Error]] = {
 }
 
 
-def named_dsn(dsn: str | None) -> str | None:
-    """Return the connection string that the caller or the environment names. None is the private server."""
-    if dsn := dsn or os.environ.get("DATABASE_URL"):
-        return re.sub(r"^(postgres(ql)?)\+\w+://", r"\1://", dsn)  # SQLAlchemy's URLs name a driver
-    return "" if any(map(os.environ.get, _LIBPQ_VARIABLES)) else None
-
-
-def resolve_dsn(dsn: str | None) -> str:
-    """Return the connection string to use, starting the private server if it comes to that."""
-    if (named := named_dsn(dsn)) is not None:
-        return named
-    from baseline_pg.server import PrivateServer
-
-    return PrivateServer().start()
-
-
-def connect(dsn: str | None) -> psycopg.Connection[Row]:
-    try:
-        # Prepared statements are session state, which a transaction pooler does not keep.
-        return psycopg.connect(resolve_dsn(dsn), autocommit=True, prepare_threshold=None, client_encoding="UTF8")
-    except psycopg.ProgrammingError:
-        # libpq's own message would repeat the string, password and all.
-        raise errors.InputError(
-            "The connection string is malformed. It looks like postgresql://user:password@host:5432/database."
-        ) from None
-    except psycopg.Error as error:
-        raise errors.ServerError(f"Cannot connect to PostgreSQL: {' '.join(str(error).split())}") from error
-
-
 def _translated(error: psycopg.Error) -> errors.Error:
     message = error.diag.message_primary or str(error)
     text = f"{message}. {error.diag.message_hint}" if error.diag.message_hint else message
     code = error.sqlstate or ("22" if isinstance(error, psycopg.DataError) else "08")
     kind = next((kind for codes, kind in _ERRORS.items() if code.startswith(codes)), errors.DatabaseError)
     return kind(text)
+
+
+class _Utf8Loader(Loader):
+    def load(self, data: Buffer) -> str:
+        return str(data, "utf-8", "replace")
+
+
+class _BinaryUtf8Loader(_Utf8Loader):
+    format = Format.BINARY
 
 
 class Database:
@@ -76,17 +55,26 @@ class Database:
         # Whether a transaction is open says whose it is only while threads take turns.
         self._turn = _TURNS.setdefault(connection, threading.RLock())
         # Not connection.cursor(): the caller may have chosen other kinds of cursor and row.
-        self._cursors = defaultdict[object, psycopg.RawCursor[Row]](
-            lambda: psycopg.RawCursor(connection, row_factory=tuple_row)
-        )
+        self._cursors: dict[bytes | None, psycopg.RawCursor[Row]] = {}
 
     @property
     def _cursor(self) -> psycopg.RawCursor[Row]:
         """A cursor that is given the same query again keeps its adapters, and with them the encoding."""
-        return self._cursors[self.connection.pgconn.parameter_status(b"client_encoding")]
+        encoding = self.connection.pgconn.parameter_status(b"client_encoding")
+        if encoding not in self._cursors:
+            self._cursors[encoding] = self._reading_text(psycopg.RawCursor(self.connection, row_factory=tuple_row))
+        return self._cursors[encoding]
+
+    def _reading_text(self, cursor: _Cursor) -> _Cursor:
+        """Under SQL_ASCII, psycopg sends text as UTF-8 but returns it as bytes."""
+        if self.connection.pgconn.parameter_status(b"client_encoding") == b"SQL_ASCII":
+            for kind in ("text", "name", 0):  # 0 is every type without a loader of its own, such as regclass
+                cursor.adapters.register_loader(kind, _Utf8Loader)
+            cursor.adapters.register_loader("text", _BinaryUtf8Loader)
+        return cursor
 
     @property
-    def _is_idle(self) -> bool:
+    def is_idle(self) -> bool:
         pgconn = self.connection.pgconn
         if pgconn.pipeline_status:
             raise errors.InputError("A Recommender needs each answer at once, so call it outside pipeline mode.")
@@ -97,7 +85,7 @@ class Database:
         """Run a block as a transaction of its own or, inside an open one, as a savepoint."""
         try:
             with self._turn:
-                is_own = self._is_idle
+                is_own = self.is_idle
                 with self.connection.transaction(force_rollback=rollback):
                     if is_own:
                         self._cursor.execute(f"SET TRANSACTION ISOLATION LEVEL {isolation}", prepare=False)
@@ -105,12 +93,12 @@ class Database:
         except psycopg.Error as error:
             raise _translated(error) from error
 
-    def execute(self, query: str, parameters: Sequence[object] | None = None) -> list[Row]:
+    def execute(self, query: str, parameters: Sequence[object] | None = None, *, binary: bool = False) -> list[Row]:
         """Run a statement and return its rows. If it fails, an open transaction goes on unharmed."""
         connection = self.connection
         try:
-            with self._turn, nullcontext() if self._is_idle and connection.autocommit else connection.transaction():
-                cursor = self._cursor.execute(query, parameters, prepare=False)
+            with self._turn, nullcontext() if self.is_idle and connection.autocommit else connection.transaction():
+                cursor = self._cursor.execute(query, parameters, prepare=False, binary=binary)
                 return cursor.fetchall() if cursor.rownumber is not None else []
         except psycopg.Error as error:
             raise _translated(error) from error
@@ -134,7 +122,7 @@ class Database:
         """
         spool = tempfile.SpooledTemporaryFile(max_size=1 << 23)  # noqa: SIM115 (the iterator closes it)
         n_batches = 0
-        cursor = psycopg.RawServerCursor(self.connection, "baseline_pg_rows", row_factory=tuple_row)
+        cursor = self._reading_text(psycopg.RawServerCursor(self.connection, "baseline_pg_rows", row_factory=tuple_row))
         with self.transaction(), cursor:
             cursor.execute(query, parameters, binary=True)
             while batch := cursor.fetchmany(batch_size):

@@ -61,9 +61,15 @@ def template_for(db: Database, user_id_type: str | None = None, item_id_type: st
 
 
 def install(db: Database, user_id_type: str | None = None, item_id_type: str | None = None) -> None:
+    is_own, before = db.is_idle, inspect(db)
     with db.transaction():
         template = template_for(db, user_id_type, item_id_type)
         db.execute(script.install_sql(template.schema, template.user_id_type, template.item_id_type))
+    # An upgrade leaves a large source to be counted afterwards, when writers need not wait.
+    uncounted = f"SELECT not_live_because ~ 'since the upgrade' FROM {db.schema}.model"
+    if is_own and before and before.version < script.version() and db.value(uncounted):
+        with db.transaction():
+            db.execute(f"SELECT {db.schema}.refresh()")
 
 
 def count_stored(db: Database) -> tuple[int, int]:
@@ -78,7 +84,7 @@ def uninstall(db: Database, drop_ratings: bool) -> None:
     with db.transaction():
         if inspect(db) is None:
             return
-        db.execute(f"LOCK TABLE {db.schema}.ratings, {db.schema}.items")
+        db.execute(f"LOCK TABLE {db.schema}.ratings IN SHARE MODE")
         if not drop_ratings and (n_ratings := count_stored(db)[0]):
             stored = counted(n_ratings, "rating")
             raise SchemaError(f'Schema "{db.schema_name}" holds {stored}. Pass drop_ratings=True to drop them too.')

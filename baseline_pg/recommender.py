@@ -12,6 +12,7 @@ import psycopg
 
 from baseline_pg import attach, database, extras, install, rows
 from baseline_pg.arguments import as_id, as_ids, as_json, as_number
+from baseline_pg.dsn import connect, named_dsn
 from baseline_pg.errors import InputError, SchemaError
 from baseline_pg.install import Installation
 from baseline_pg.progress import Progress, silent
@@ -63,9 +64,9 @@ class Recommender:
     def connect(cls, dsn: str | None = None, schema: str = DEFAULT_SCHEMA) -> Recommender:
         """Connect to `dsn`, else DATABASE_URL, else libpq's PG* variables, else the private server."""
         quote_schema(schema)  # refuses a bad name before there is a connection to close
-        recommender = cls(database.connect(dsn), schema)
+        recommender = cls(connect(dsn), schema)
         recommender._owns_connection = True
-        recommender._installs_itself = database.named_dsn(dsn) is None
+        recommender._installs_itself = named_dsn(dsn) is None
         return recommender
 
     def close(self) -> None:
@@ -285,7 +286,9 @@ class Recommender:
 
     def model(self) -> rows.Model:
         """Return the method, settings and source in force."""
-        return self._select(rows.Model, "model")[0]
+        # In binary, since psycopg reads times as text only under the ISO DateStyle.
+        columns = ", ".join(field.name + "::text" * (field.name == "source") for field in fields(rows.Model))
+        return rows.Model(*self._db.execute(f"SELECT {columns} FROM {self._db.schema}.model", binary=True)[0])
 
     # The way to the SQL
 

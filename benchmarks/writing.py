@@ -63,10 +63,10 @@ def beside_an_application(bench: Bench) -> None:
         for work, script, clients, target in loads:
             rounds = [
                 [
-                    len(bench.pgbench(script.format(table=t), "-c", clients, "-j2", seconds=2)) / 2
+                    len(bench.pgbench(script.format(table=t), "-c", clients, "-j2", seconds=4)) / 4
                     for t in ("watched", "plain")
                 ]
-                for _ in range(7)
+                for _ in range(5)
             ]
             ours, plain = np.median(rounds, axis=0)
             report(work + kind, f"{ours:,.0f}/s", f"unattached: {plain:,.0f}/s", ours / plain, f"≥ {target}")

@@ -7,6 +7,7 @@ from alembic.util import CommandError
 from sqlalchemy import Connection, NullPool, create_engine
 
 from baseline_pg import Error, database, script
+from baseline_pg.dsn import connect
 from baseline_pg.install import template_for
 
 logging.basicConfig(format="%(message)s")
@@ -49,7 +50,7 @@ try:
     if context.is_offline_mode():
         context.config.print_stdout("%s", script.install_sql(schema, **id_types))
     else:
-        driver = database.connect(arguments.get("dsn") or context.config.get_main_option("sqlalchemy.url"))
+        driver = connect(arguments.get("dsn") or context.config.get_main_option("sqlalchemy.url"))
         driver.autocommit = False
         engine = create_engine("postgresql+psycopg://", creator=lambda: driver, poolclass=NullPool)
         with engine.connect().execution_options(isolation_level="READ COMMITTED") as connection:

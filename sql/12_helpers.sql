@@ -6,6 +6,15 @@ RETURN to_regclass(quote_ident(@schema_name@) || '.' || quote_ident(relation));
 
 COMMENT ON FUNCTION @extschema@._own IS 'Finds a table or view in this schema.';
 
+CREATE OR REPLACE FUNCTION @extschema@._home()
+RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+-- It cannot change while a plan is kept, so it is worked out when one is made.
+RETURN to_hex(hashtext(concat_ws(' ', (pg_control_system()).system_identifier, @extschema@._own('_pending')::oid)));
+
+COMMENT ON FUNCTION @extschema@._home IS
+'Tells this database from one that it was restored or upgraded from, whose oids and files mean nothing here.';
+
 CREATE OR REPLACE FUNCTION @extschema@._citus_propagation(wanted text)
 RETURNS text
 LANGUAGE sql
@@ -23,6 +32,13 @@ LANGUAGE sql STABLE PARALLEL SAFE
 RETURN current_setting('transaction_isolation') IN ('read committed', 'read uncommitted');
 
 COMMENT ON FUNCTION @extschema@._is_read_committed IS 'Whether each statement gets a new snapshot.';
+
+CREATE OR REPLACE FUNCTION @extschema@._is_replica()
+RETURNS boolean
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN current_setting('session_replication_role') = 'replica';
+
+COMMENT ON FUNCTION @extschema@._is_replica IS 'Whether this session passes ordinary triggers by, as replication does.';
 
 CREATE OR REPLACE FUNCTION @extschema@._take_turn(action text)
 RETURNS void

@@ -4,7 +4,7 @@
 -- A parsed function of the whole row would follow renames by itself, but PostgreSQL then refuses most ALTER TABLE
 -- commands. So these are generated as text, and written again after a rename:
 --
---   _rating_in(row)      _rating_of, with the columns taken from a row by name
+--   _rating_in(row)      the routed table of a row and its _rating_of, with the columns taken by name
 --   _unrenamed()         the source, as long as those names hold
 --   _names_seen()        every set of names that it has had since it was attached
 
@@ -32,13 +32,11 @@ LANGUAGE plpgsql STABLE PARALLEL SAFE
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
+    -- Unlike the catalogs, this function gives the latest names even under an old snapshot, and it locks nothing.
     RETURN (
-        SELECT jsonb_build_object(
-            'schema', nspname, 'table', relname,
-            'columns', ARRAY(SELECT attname FROM @extschema@._used_columns() ORDER BY attnum)
-        )
-        FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
-        WHERE pg_class.oid = @extschema@._source_table()
+        SELECT jsonb_build_object('schema', min(names[1]), 'table', min(names[2]), 'columns', array_agg(names[3] ORDER BY attnum))
+        FROM @extschema@._used_columns(),
+            pg_identify_object_as_address('pg_class'::regclass, attrelid, attnum) AS address (type, names, arguments)
     );
 END
 $$;
@@ -57,12 +55,32 @@ RETURN $$@extschema@._rating_of$$ || substring(
 
 COMMENT ON FUNCTION @extschema@._rating_call IS 'The text of a call of _rating_of on a row called "written".';
 
-CREATE OR REPLACE FUNCTION @extschema@._plain_name(relation regclass)
+CREATE OR REPLACE FUNCTION @extschema@._rating_query(choice text)
 RETURNS text
-LANGUAGE sql STABLE PARALLEL SAFE
-RETURN replace(relation::text, '"', '');
+LANGUAGE sql STABLE STRICT
+-- Each subquery sees only its own columns, so that no name of the application's is ambiguous.
+RETURN format(
+    'SELECT * FROM (SELECT %s FROM (SELECT written.*) AS columns) AS "our leaf" (leaf, key), %s AS "our rating"',
+    choice, @extschema@._rating_call()
+);
 
-COMMENT ON FUNCTION @extschema@._plain_name IS 'A table''s latest name, however the session quotes names.';
+COMMENT ON FUNCTION @extschema@._rating_query IS 'The text of a query of the table, item and rating of the row "written".';
+
+CREATE OR REPLACE FUNCTION @extschema@._spelling()
+RETURNS text
+LANGUAGE plpgsql STABLE PARALLEL SAFE
+SET search_path = pg_catalog, pg_temp
+SET quote_all_identifiers = off
+AS $$
+BEGIN
+    RETURN concat_ws(
+        '; ', @extschema@._source_table(), @extschema@._rating_call(),
+        pg_get_partkeydef(@extschema@._source_table()) || ' in ' || @extschema@._home()
+    );
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._spelling IS 'All that the generated text rests on.';
 
 CREATE OR REPLACE FUNCTION @extschema@._follow_names(seen jsonb)
 RETURNS void
@@ -72,27 +90,26 @@ AS $$
 DECLARE
     propagation text := @extschema@._citus_propagation('off');
     source regclass := @extschema@._source_table();
+    names jsonb := @extschema@._names();
+    routes record := @extschema@._routes();
 BEGIN
     EXECUTE format(
-        $q$CREATE OR REPLACE FUNCTION @extschema@._rating_in(written %s) RETURNS SETOF @extschema@._rating
-        LANGUAGE sql STABLE AS %L$q$,
-        source, 'SELECT * FROM ' || @extschema@._rating_call()
+        $q$CREATE OR REPLACE FUNCTION @extschema@._rating_in(written %s) RETURNS SETOF @extschema@._leaf_rating
+        LANGUAGE sql STABLE AS %L;
+        CREATE OR REPLACE FUNCTION @extschema@._routed() RETURNS oid[] LANGUAGE sql STABLE AS %L$q$,
+        source, @extschema@._rating_query(routes.choice), 'SELECT ' || routes.listing
     );
     -- Being IMMUTABLE, it is run when a plan is made, and costs nothing after. The plan then holds the table as a
     -- constant, so any change to the table discards the plan, and it is asked again.
     EXECUTE format(
         $q$CREATE OR REPLACE FUNCTION @extschema@._unrenamed() RETURNS regclass LANGUAGE sql IMMUTABLE PARALLEL SAFE
-        SET search_path = pg_catalog, pg_temp
-        RETURN CASE
-            WHEN @extschema@._rating_call() = %L AND @extschema@._plain_name(@extschema@._source_table()) = %L
-            THEN @extschema@._source_table()
-        END$q$,
-        @extschema@._rating_call(), @extschema@._plain_name(source)
+        RETURN CASE WHEN @extschema@._spelling() = %L THEN @extschema@._source_table() END$q$,
+        @extschema@._spelling()
     );
     EXECUTE format(
         $q$CREATE OR REPLACE FUNCTION @extschema@._names_seen() RETURNS jsonb LANGUAGE sql IMMUTABLE PARALLEL SAFE
         RETURN %L::jsonb$q$,
-        seen || @extschema@._names()
+        CASE WHEN seen -> -1 = names THEN seen ELSE seen || names END
     );
     PERFORM @extschema@._citus_propagation(propagation);
 END
@@ -106,16 +123,28 @@ LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    was_renamed boolean;
+    unrenamed regclass := @extschema@._unrenamed();
 BEGIN
-    EXECUTE $q$SELECT @extschema@._unrenamed() IS NULL$q$ INTO was_renamed;  -- a kept plan would keep the answer
-    IF was_renamed THEN
+    IF unrenamed IS NULL THEN
         PERFORM @extschema@._follow_names(@extschema@._names_seen());
     END IF;
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._follow_renames IS 'Makes writes quick again after a rename.';
+COMMENT ON FUNCTION @extschema@._follow_renames IS 'Makes writes quick again after a rename or a restore.';
+
+CREATE OR REPLACE FUNCTION @extschema@._never_renamed()
+RETURNS regclass
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN CASE WHEN @extschema@._names_seen() = jsonb_build_array(@extschema@._names()) THEN @extschema@._source_table() END;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._never_renamed IS
+'The source, if it has had just one set of names. Like _unrenamed it is run with the plan, but it takes no lock.';
 
 CREATE OR REPLACE FUNCTION @extschema@._swapped_name()
 RETURNS text

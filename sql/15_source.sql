@@ -9,7 +9,7 @@
 --   _rating_of(...)      the item and rating, if they count, given the values of the columns in use
 --   _columns_in_use()    a query of those columns, kept for what it tells of their current names
 --
--- 14_names.sql has the three that hold names as text.
+-- 14_names.sql and 14_routes.sql have those that hold names and oids as text.
 
 CREATE OR REPLACE FUNCTION @extschema@._is_bound()
 RETURNS boolean
@@ -18,6 +18,14 @@ LANGUAGE sql STABLE PARALLEL SAFE
 RETURN @extschema@._own('_native') IS NOT NULL AND to_regproc(quote_ident(@schema_name@) || '._rating_in') IS NOT NULL;
 
 COMMENT ON FUNCTION @extschema@._is_bound IS 'Whether the generated objects are whole.';
+
+CREATE OR REPLACE FUNCTION @extschema@._binding()
+RETURNS regclass
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+-- Like _unrenamed, it is run when a plan is made, and the loss of the view discards that plan.
+RETURN CASE WHEN @extschema@._is_bound() THEN @extschema@._own('_native') END;
+
+COMMENT ON FUNCTION @extschema@._binding IS 'A quicker _is_bound, for a function to keep in a variable.';
 
 CREATE OR REPLACE FUNCTION @extschema@._require_bound()
 RETURNS void
@@ -168,7 +176,8 @@ BEGIN
         SELECT 'VIEW' AS kind, unnest('{_native, _source}'::text[]) AS name
         UNION ALL
         SELECT 'FUNCTION', unnest('{
-            _source_table, _is_watched, _has_condition, _rating_of, _columns_in_use, _rating_in, _unrenamed, _names_seen
+            _source_table, _is_watched, _has_condition, _rating_of, _columns_in_use, _rating_in, _unrenamed, _names_seen,
+            _routed
         }'::text[])
     LOOP
         EXECUTE format(

@@ -2,28 +2,6 @@
 -- under the key of the table and file that it went to, and totals are kept for each such part of the source.
 -- Rows can leave only with their file, and a reader sees at once that a key no longer holds.
 
-CREATE OR REPLACE FUNCTION @extschema@._key(leaf regclass)
-RETURNS text
-LANGUAGE sql STABLE PARALLEL SAFE
-RETURN pg_relation_filenode(leaf)::text || ' ' || @extschema@._plain_name(leaf);
-
-COMMENT ON FUNCTION @extschema@._key IS
-'A table''s file and name. TRUNCATE, a rewrite and a restore each change the file, and the name survives a restore.';
-
-CREATE OR REPLACE FUNCTION @extschema@._file_in(key text)
-RETURNS bigint
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN split_part(key, ' ', 1)::bigint;
-
-COMMENT ON FUNCTION @extschema@._file_in IS 'The first half of a key.';
-
-CREATE OR REPLACE FUNCTION @extschema@._name_in(key text)
-RETURNS text
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN substr(key, strpos(key, ' ') + 1);
-
-COMMENT ON FUNCTION @extschema@._name_in IS 'The second half of a key.';
-
 CREATE OR REPLACE FUNCTION @extschema@._family(top regclass)
 RETURNS SETOF regclass
 LANGUAGE sql ROWS 4
@@ -38,6 +16,15 @@ RETURN member = top OR top IN (SELECT pg_partition_ancestors(member));
 
 COMMENT ON FUNCTION @extschema@._is_within IS 'Whether a table is another or one of its partitions. It locks neither.';
 
+CREATE OR REPLACE FUNCTION @extschema@._changes_in(
+    changes @extschema@._change[], item_id @item_id@, n bigint, rating double precision
+)
+RETURNS @extschema@._change[]
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN coalesce(changes, ARRAY[(item_id, n, (n * rating)::numeric)::@extschema@._change]);
+
+COMMENT ON FUNCTION @extschema@._changes_in IS 'The changes in a row of _pending, of either shape.';
+
 CREATE OR REPLACE FUNCTION @extschema@._waiting(pending_from xid8, pending_also xid8[])
 RETURNS TABLE (
     address tid, writer xid8, key text, size integer, n bigint, total numeric, low double precision,
@@ -45,11 +32,13 @@ RETURNS TABLE (
 )
 LANGUAGE sql STABLE PARALLEL SAFE
 AS $$
-    (SELECT ctid, writer, key, size, n, total, low, high, changes FROM @extschema@._pending
-        WHERE writer = ANY(pending_also) ORDER BY writer)
-    UNION ALL
-    (SELECT ctid, writer, key, size, n, total, low, high, changes FROM @extschema@._pending
-        WHERE writer >= pending_from ORDER BY writer);
+    SELECT address, writer, key, size, n, coalesce(total, (n * rating)::numeric), least(low, rating), greatest(high, rating),
+        @extschema@._changes_in(changes, item_id, n, rating)
+    FROM (
+        (SELECT ctid AS address, * FROM @extschema@._pending WHERE writer = ANY(pending_also) ORDER BY writer)
+        UNION ALL
+        (SELECT ctid, * FROM @extschema@._pending WHERE writer >= pending_from ORDER BY writer)
+    ) AS found;
 $$;
 
 COMMENT ON FUNCTION @extschema@._waiting IS

@@ -20,27 +20,26 @@ $$;
 COMMENT ON FUNCTION @extschema@._leaves IS
 'The tables that hold the source''s rows, and whether each got its file after this snapshot, which then finds it empty.';
 
-CREATE OR REPLACE FUNCTION @extschema@._home()
-RETURNS text
-LANGUAGE sql STABLE
-RETURN concat_ws(' ', (pg_control_system()).system_identifier, @extschema@._own('_tally')::oid);
-
-COMMENT ON FUNCTION @extschema@._home IS 'Changes in a restore or pg_upgrade, after which stored oids mean nothing.';
-
 CREATE OR REPLACE FUNCTION @extschema@._stamp(leaf regclass)
 RETURNS text
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    RETURN (
+    RETURN concat((
         SELECT string_agg(oid || '/' || xmin, ' ' ORDER BY oid) FROM pg_trigger
         WHERE tgrelid = ANY(ARRAY(SELECT pg_partition_ancestors(leaf)) || leaf) AND starts_with(tgname, '@trigger@_')
-    );
+    ), '; ', (
+        -- A table that joins or leaves a parent has all its columns written at once, and keeps no other trace.
+        SELECT min(xmin::text) FROM pg_attribute
+        WHERE attrelid = leaf AND attnum > 0 AND NOT attisdropped AND leaf = @extschema@._source_table()
+        HAVING count(DISTINCT xmin::text) = 1
+    ));
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._stamp IS 'Changes when a trigger that follows a table is switched or made anew.';
+COMMENT ON FUNCTION @extschema@._stamp IS
+'An earlier stamp starts with this one, unless the table may have been written past its triggers in between.';
 
 CREATE OR REPLACE FUNCTION @extschema@._count_leaf(leaf regclass, enough bigint, at_most bigint)
 RETURNS bigint
@@ -79,42 +78,42 @@ SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
     source regclass := @extschema@._source_table();
-    is_home boolean := (SELECT home FROM @extschema@._tally) = @extschema@._home();
     is_rebound boolean := NOT EXISTS (SELECT FROM pg_class WHERE oid = @extschema@._own('_native'));
 BEGIN
     RETURN QUERY
-    WITH leaves AS MATERIALIZED (SELECT *, @extschema@._stamp(leaf) AS stamp FROM @extschema@._leaves()),
+    WITH leaves AS MATERIALIZED (
+        SELECT *, @extschema@._stamp(leaf) AS stamp FROM @extschema@._leaves(), @extschema@._read_key(key)
+    ),
     logged AS MATERIALIZED (
         SELECT change.key, sum(change.n) AS n
         FROM @extschema@._recorded() AS r, @extschema@._waiting(r.pending_from, r.pending_also) AS change
         GROUP BY change.key
     ),
     all_keys AS (
-        SELECT key, part.id AS part, part.leaf AS old_leaf, part.stamp AS old_stamp, coalesce(logged.n, 0) AS n, leaves.leaf
+        SELECT key, part.id AS part, part.leaf AS old_leaf, part.stamp AS old_stamp, coalesce(logged.n, 0) AS n
         FROM (SELECT * FROM @extschema@._parts WHERE key IS NOT NULL) AS part
         FULL JOIN logged USING (key) FULL JOIN leaves USING (key)
     ),
     traced AS MATERIALIZED (
-        SELECT k.key, k.part, k.old_stamp, k.n, CASE
-            WHEN k.key IN ('', '?') THEN NULL
+        SELECT k.key, k.part, k.old_stamp, k.n, its.file, its.is_home, CASE
+            WHEN its.file IS NULL THEN NULL
             WHEN source IN (SELECT leaf FROM leaves) THEN source
-            WHEN k.part IS NOT NULL AND is_home THEN k.old_leaf
+            WHEN k.part IS NOT NULL AND its.is_home THEN k.old_leaf
             ELSE coalesce(
-                k.leaf,
-                (SELECT leaf FROM leaves WHERE @extschema@._name_in(key) = @extschema@._name_in(k.key) LIMIT 1),
-                (SELECT leaf FROM leaves
-                    WHERE @extschema@._file_in(key) = @extschema@._file_in(k.key) AND k.part IS NULL LIMIT 1)
+                (SELECT leaf FROM leaves WHERE file = its.file AND its.is_home LIMIT 1),
+                (SELECT leaf FROM leaves WHERE name = its.name LIMIT 1)
             )
         END AS leaf
-        FROM all_keys AS k
+        FROM all_keys AS k, @extschema@._read_key(k.key) AS its
     ),
     generations AS (
         SELECT *, sum(n) OVER (PARTITION BY leaf ORDER BY began DESC)::bigint AS n_since
         FROM (
             SELECT traced.*, leaves.stamp, leaves.is_behind, CASE
-                WHEN @extschema@._file_in(traced.key) = @extschema@._file_in(leaves.key) THEN 'Infinity'
+                WHEN traced.file = leaves.file AND traced.is_home THEN 'Infinity'
                 WHEN traced.part IS NOT NULL THEN 0
-                ELSE @extschema@._file_in(traced.key)::numeric
+                WHEN traced.is_home THEN traced.file + 2 ^ 32
+                ELSE traced.file
             END AS began
             FROM traced JOIN leaves USING (leaf)
         ) AS ordered
@@ -122,7 +121,10 @@ BEGIN
     tables AS (
         SELECT
             leaf, bool_or(part IS NOT NULL) AS is_known, bool_or(part IS NOT NULL AND began > 0) AS is_same,
-            bool_or(is_behind) AS is_behind, bool_or(part IS NOT NULL AND old_stamp IS DISTINCT FROM stamp) AS is_switched,
+            bool_or(is_behind) AS is_behind,
+            -- A rewrite may write every column too, so across one only the triggers are compared.
+            bool_or(is_home AND NOT starts_with(old_stamp, CASE WHEN began > 0 THEN stamp ELSE split_part(stamp, ';', 1) END))
+                AS is_switched,
             max(n_since) FILTER (WHERE began > 0) AS most
         FROM generations GROUP BY leaf
     ),
@@ -143,7 +145,7 @@ BEGIN
         key, traced.part, CASE WHEN began >= coalesce(empty_before, 0) THEN judged.leaf END, stamp,
         CASE
             WHEN key = '?' THEN 'a write could not be counted'
-            WHEN is_switched AND is_home THEN format('triggers were disabled or made anew on %s', judged.leaf)
+            WHEN is_switched THEN format('%s had its triggers switched, or was attached to another table', judged.leaf)
             WHEN empty_before IS NULL AND (n_found <= most OR n_found > most AND NOT is_known)
                 THEN format('%s holds rows that no trigger saw', judged.leaf)
         END,

@@ -43,12 +43,19 @@ LANGUAGE sql STABLE
 SET search_path = pg_catalog, pg_temp
 AS $$
     SELECT tgrelid, tgname, tgenabled, wanted, pg_has_role(relowner, 'USAGE')
-    FROM pg_trigger JOIN pg_class ON pg_class.oid = tgrelid,
-        LATERAL (SELECT CASE WHEN tgname = '@trigger@_copied_change' THEN 'REPLICA' ELSE 'ALWAYS' END AS wanted) AS w
-    WHERE tgenabled::text <> left(wanted, 1) AND starts_with(tgname, '@trigger@_') AND (
-        relnamespace = quote_ident(@schema_name@)::regnamespace
-        OR tgrelid IN (SELECT @extschema@._family(@extschema@._source_table()))
-    );
+    FROM pg_trigger JOIN pg_class ON pg_class.oid = tgrelid, LATERAL (
+        SELECT CASE
+            WHEN tgname IN ('@trigger@_insert', '@trigger@_update', '@trigger@_delete') THEN ''
+            WHEN tgname = '@trigger@_copied_change' THEN 'REPLICA'
+            WHEN tgname = '@trigger@_row' AND tgrelid IN (SELECT unnest((@extschema@._routes()).leaves)) THEN 'REPLICA'
+            ELSE 'ALWAYS'
+        END AS wanted
+    ) AS modes
+    WHERE starts_with(tgname, '@trigger@_') AND tgenabled::text <> left(wanted || 'O', 1)
+        AND (tgenabled, wanted) <> ('A', 'REPLICA') AND (
+            relnamespace = quote_ident(@schema_name@)::regnamespace AND relname <> 'ratings'
+            OR tgrelid IN (SELECT @extschema@._family(@extschema@._source_table()))
+        );
 $$;
 
 COMMENT ON FUNCTION @extschema@._unarmed IS
@@ -107,12 +114,20 @@ BEGIN
         RETURN 'it was attached with live => false';
     END IF;
     RETURN coalesce(
-        (SELECT format('trigger %s on %s is disabled', name, target) FROM @extschema@._unarmed()
-            WHERE mode IN ('D', 'R') LIMIT 1),
-        (SELECT format('triggers were disabled on %s', target) FROM @extschema@._unarmed() WHERE is_ours_to_set LIMIT 1),
-        (SELECT format('replication passes by trigger %s on %s, until its owner enables it ALWAYS', name, target)
-            FROM @extschema@._unarmed() WHERE name !~ '_(open|inserts|updates|deletes)$' AND @extschema@._is_subscribed(source) LIMIT 1),
-        (SELECT 'a trigger was dropped' FROM @extschema@._missing_triggers(source) LIMIT 1),
+        (
+            SELECT CASE
+                WHEN mode = 'D' THEN format('trigger %s on %s is disabled', name, target)
+                WHEN mode <> 'O' OR is_ours_to_set THEN format('triggers were disabled or switched on %s', target)
+                WHEN name = '@trigger@_row' AND @extschema@._is_subscribed(source)
+                    THEN format('replication passes by trigger %s on %s, until its owner enables it ALWAYS', name, target)
+            END
+            FROM @extschema@._unarmed() ORDER BY 1 LIMIT 1
+        ),
+        (SELECT 'a trigger was dropped' FROM @extschema@._missing_triggers() WHERE target = source LIMIT 1),
+        (
+            SELECT format('%s has become a partition or a child, and writes through its parent go unseen', source)
+            FROM pg_inherits JOIN pg_trigger ON tgrelid = inhrelid WHERE inhrelid = source AND tgname = '@trigger@_insert'
+        ),
         @extschema@._lasting_doubt(ARRAY(SELECT s FROM @extschema@._survey() AS s))
     );
 END

@@ -70,20 +70,15 @@ SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
     caller name := coalesce(nullif(current_setting('role'), 'none'), session_user);
+    binding regclass := @extschema@._binding();
     source regclass;
-    unrenamed regclass;
     seen record;
     counts @extschema@._counts;
 BEGIN
-    IF NOT @extschema@._is_bound() THEN
+    IF binding IS NULL THEN
         PERFORM @extschema@._require_bound();
     END IF;
-    -- Locked first, so that the source cannot change between the checks below and the rest of the query.
-    PERFORM FROM @extschema@._native WHERE false;
     source := @extschema@._source_table();
-    IF pg_partition_root(source) IS NOT NULL THEN
-        PERFORM pg_partition_tree(source);
-    END IF;
     -- The source may have got its policies after the grant. A role that comes through a wrapper has no grant.
     IF NOT @extschema@._may_cross_policies(caller) AND has_schema_privilege(caller, @schema_name@, 'USAGE')
         AND has_function_privilege(caller, E'@schema_in_text@._read_counts'::regproc, 'EXECUTE')
@@ -105,10 +100,9 @@ BEGIN
     ) AS pending;
     counts := seen.counts;
 
-    unrenamed := @extschema@._unrenamed();
     IF row_security_active(source) THEN
         counts.trouble := 'hidden';
-    ELSIF (unrenamed IS NULL OR jsonb_array_length(@extschema@._names_seen()) > 1) AND @extschema@._swapped_name() IS NOT NULL THEN
+    ELSIF (source = @extschema@._never_renamed()) IS NOT true AND @extschema@._swapped_name() IS NOT NULL THEN
         counts.trouble := 'swapped';
     ELSIF seen.is_uncounted THEN
         counts.trouble := 'uncounted';
@@ -177,3 +171,27 @@ END
 $$;
 
 COMMENT ON FUNCTION @extschema@._read_state IS 'The row of _state, through a plan that is made once and kept.';
+
+CREATE OR REPLACE FUNCTION @extschema@._lock_and_read_state()
+RETURNS @extschema@._state
+LANGUAGE plpgsql STABLE PARALLEL SAFE
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    binding regclass := @extschema@._binding();
+    state @extschema@._state;
+BEGIN
+    IF binding IS NULL THEN
+        PERFORM @extschema@._require_bound();
+    END IF;
+    PERFORM FROM @extschema@._native WHERE false;
+    IF pg_partition_root(@extschema@._source_table()) IS NOT NULL THEN
+        PERFORM pg_partition_tree(@extschema@._source_table());
+    END IF;
+    SELECT * INTO state FROM @extschema@._state;
+    RETURN state;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._lock_and_read_state IS
+'The state for a query that goes on to read the source, which must not be rewritten in between.';

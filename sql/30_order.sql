@@ -46,7 +46,9 @@ BEGIN
         SELECT placed.*
         FROM (
             SELECT item_id, sum(n)::bigint AS n, sum(total) AS total,
-                (SELECT rater_bias FROM @extschema@._rater_biases AS fitted WHERE fitted.item_id = terms.item_id)
+                CASE WHEN settings.fitted_at IS NOT NULL THEN (
+                    SELECT rater_bias FROM @extschema@._rater_biases AS fitted WHERE fitted.item_id = terms.item_id
+                ) END AS rater_bias
             FROM unnest(changes) AS terms WHERE item_id IS NOT NULL GROUP BY item_id
         ) AS change
         LEFT JOIN LATERAL (SELECT n, total FROM @extschema@._totals WHERE item_id = change.item_id OFFSET 0) AS was ON true

@@ -8,7 +8,6 @@ SET enable_seqscan = on
 AS $$
 DECLARE
     survey @extschema@._generation[] := ARRAY(SELECT s FROM @extschema@._survey(at_most) AS s);
-    is_home boolean := (SELECT home FROM @extschema@._tally) = @extschema@._home();
 BEGIN
     -- An old snapshot may miss changes to a file that was replaced since, be it by this very transaction.
     IF EXISTS (
@@ -20,7 +19,7 @@ BEGIN
     END IF;
     UPDATE @extschema@._tally SET
         doubt = @extschema@._lasting_doubt(survey), meaning = coalesce(meaning, @extschema@._meaning()),
-        binding = @extschema@._own('_native'), home = @extschema@._home(), surveyed_at = clock_timestamp();
+        binding = @extschema@._own('_native'), surveyed_at = clock_timestamp();
 
     DELETE FROM @extschema@._pending WHERE key = ANY(ARRAY(SELECT key FROM unnest(survey) WHERE leaf IS NULL));
     UPDATE @extschema@._pending AS change SET key = @extschema@._key(s.leaf)
@@ -28,7 +27,7 @@ BEGIN
 
     UPDATE @extschema@._parts AS part SET
         key = @extschema@._key(s.leaf), leaf = s.leaf, root = coalesce(pg_partition_root(s.leaf), s.leaf),
-        stamp = CASE WHEN is_home THEN part.stamp ELSE s.stamp END
+        stamp = s.stamp
     FROM unnest(survey) AS s WHERE s.part = part.id;
     INSERT INTO @extschema@._parts (id, key, leaf, root, stamp)
     SELECT coalesce((SELECT max(id) FROM @extschema@._parts), 0) + row_number() OVER (), *
@@ -64,7 +63,7 @@ BEGIN
     ),
     deleted AS (
         DELETE FROM @extschema@._pending WHERE ctid = ANY(ARRAY(SELECT address FROM oldest WHERE is_known AND fits))
-        RETURNING key, size, low, high, changes
+        RETURNING key, size, n, item_id, rating, least(low, rating) AS low, greatest(high, rating) AS high, changes
     ),
     parts AS MATERIALIZED (
         SELECT id, key, part.low AS old_low, part.high AS old_high,
@@ -79,7 +78,7 @@ BEGIN
     SELECT
         ARRAY(
             SELECT (id, item_id, sum(n), sum(total))::@extschema@._part_totals
-            FROM (SELECT id, (unnest(changes)).* FROM deleted JOIN parts USING (key)) AS change
+            FROM (SELECT id, (unnest(@extschema@._changes_in(changes, item_id, n, rating))).* FROM deleted JOIN parts USING (key)) AS change
             GROUP BY id, item_id HAVING sum(n) <> 0 OR sum(total) <> 0
         ),
         (SELECT coalesce(sum(size), 0) FROM deleted),

@@ -45,26 +45,22 @@ $$;
 
 COMMENT ON FUNCTION @extschema@._signal IS 'Sets off _fold_at_commit, when its constraint is next checked.';
 
-CREATE OR REPLACE FUNCTION @extschema@._fold_later(n_written bigint)
+CREATE OR REPLACE FUNCTION @extschema@._fold_later()
 RETURNS void
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
-DECLARE
-    before bigint := @extschema@._noted('written');
-    after bigint := @extschema@._note('written', coalesce(before, 0) + n_written);
 BEGIN
     -- A fold reads what other writers write, which would make SERIALIZABLE transactions conflict.
-    IF current_setting('transaction_isolation') = 'serializable' OR @extschema@._noted('will_fold') = 1 THEN
+    IF current_setting('transaction_isolation') = 'serializable' OR @extschema@._noted('written') < @extschema@._noted('asked_until') THEN
         RETURN;
     END IF;
     BEGIN
-        PERFORM @extschema@._note('will_fold', 1), @extschema@._signal(NULL);
+        PERFORM @extschema@._note('asked_until', 1e18::bigint), @extschema@._signal(NULL);
     EXCEPTION WHEN insufficient_privilege THEN
-        -- From PostgreSQL 16, logical replication may not defer a trigger. It folds each time that its writes double.
-        IF before IS NULL OR before # after > before THEN
-            PERFORM @extschema@._try_to_fold(after);
-        END IF;
+        -- From PostgreSQL 16, logical replication may not defer a trigger. It folds each time its writes grow by a fifth.
+        PERFORM @extschema@._note('asked_until', 127 + @extschema@._noted('written') * 6 / 5);
+        PERFORM @extschema@._try_to_fold(@extschema@._noted('written'));
     END;
 END
 $$;
@@ -79,7 +75,7 @@ AS $$
 BEGIN
     -- SET CONSTRAINTS ALL IMMEDIATE sets this off too, long before the commit. To tell which it is, it signals again:
     -- at commit that signal waits until this call has returned, and otherwise it comes at once, one level deeper.
-    IF @extschema@._noted('will_fold') IS NULL THEN
+    IF @extschema@._noted('asked_until') IS NULL THEN
         RETURN NULL;
     ELSIF NEW.depth IS NULL THEN
         PERFORM @extschema@._signal(pg_trigger_depth());

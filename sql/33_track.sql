@@ -1,5 +1,5 @@
 -- A write to the source appends its change to _pending, in its own transaction. It shares no row with any other
--- writer, so it never waits for one. A row trigger does that, since it sees every write by whatever route.
+-- writer, so it never waits for one.
 
 CREATE OR REPLACE FUNCTION @extschema@._append_query(counts text)
 RETURNS text
@@ -9,7 +9,7 @@ RETURN format(
     WITH by_item AS (
         SELECT key, item_id, sum(n)::bigint AS n, sum(total) AS total, min(low) AS low, max(high) AS high
         FROM (%s) AS counts (key, item_id, n, total, low, high) WHERE key IS NOT NULL
-        GROUP BY key, item_id HAVING sum(n) <> 0 OR sum(total) <> 0 OR min(low) IS NOT NULL
+        GROUP BY key, item_id HAVING sum(n) <> 0 OR sum(total) <> 0 OR num_nonnulls(min(low), max(high)) > 0
     )
     INSERT INTO @extschema@._pending (key, size, n, total, low, high, changes)
     SELECT key, count(*), sum(n), sum(total), min(low), max(high), array_agg((item_id, n, total)::@extschema@._change)
@@ -29,28 +29,154 @@ AS $$ INSERT INTO @extschema@._pending (key, n, total, changes) VALUES ('?', 0, 
 
 COMMENT ON FUNCTION @extschema@._append_doubt IS 'Lets a write that cannot be counted go on, and ends model.live.';
 
-CREATE OR REPLACE FUNCTION @extschema@._rows_query(added text, removed text, leaf text)
+CREATE OR REPLACE FUNCTION @extschema@._rows_query(added text, removed text, choice text, n_done bigint)
 RETURNS text
 LANGUAGE sql STABLE
--- Grouping by rating first spares all but a few of the slow casts to numeric.
+-- Sixteenths add up exactly as integers, and spare the slow cast to numeric, which halves the time.
 RETURN format(
     $$
-    SELECT @extschema@._key(leaf), item_id, sum(n), sum(n) * rating::numeric,
-        CASE WHEN sum(n) > 0 THEN rating END, CASE WHEN sum(n) > 0 THEN rating END
-    FROM (%s) AS changes (leaf, item_id, rating, n) GROUP BY leaf, item_id, rating
+    SELECT @extschema@._key(leaf), item_id, sum(n),
+        coalesce(sum(n * (16 * rating)::integer) FILTER (WHERE is_round), 0) * 0.0625
+            + coalesce(sum((n * rating)::numeric) FILTER (WHERE NOT is_round), 0),
+        nullif(min(rating), min(rating) FILTER (WHERE n < 0)), nullif(max(rating), max(rating) FILTER (WHERE n < 0))
+    FROM (
+        SELECT *, abs(rating) < 1e6 AND 16 * rating = trunc(16 * rating) AS is_round
+        FROM (%s) AS changes (leaf, item_id, rating, n) WHERE leaf IS NOT NULL OFFSET %s
+    ) AS rest
+    GROUP BY leaf, item_id
     $$,
     (
         SELECT string_agg(format(
-            'SELECT %s::oid AS leaf, r.*, %s AS n FROM %s AS written, %s AS r ("our item", "our rating")',
-            leaf, side.sign, side.relation, @extschema@._rating_call()
+            'SELECT * FROM (SELECT r.leaf, r.item_id, r.rating, %s FROM %s AS written, LATERAL (%s) AS r OFFSET 0) AS once', side.sign, side.relation,
+            coalesce(@extschema@._rating_query(choice), $$SELECT * FROM @extschema@._rating_in(written.*)$$)
         ), ' UNION ALL ')
         FROM (VALUES (added, 1), (removed, -1)) AS side (relation, sign)
         WHERE side.relation IS NOT NULL
-    )
+    ),
+    coalesce(n_done, 0)
 );
 
 COMMENT ON FUNCTION @extschema@._rows_query IS
-'The net change of rows of the source, given an expression for the table of each, whose column names it must not shadow.';
+'The net change of transition tables. Where _rating_in is out of date, it is given the SQL to use instead.';
+
+CREATE OR REPLACE FUNCTION @extschema@._is_turn_to_fold(n_written bigint)
+RETURNS boolean
+LANGUAGE sql
+-- A transaction counts its changes, and folds if they pass a mark that its id puts between 1 and 127. So about one
+-- change in 127 leads to a fold, with no counter for the writers to share.
+RETURN @extschema@._note('written', coalesce(@extschema@._noted('written'), 0) + n_written)
+    > pg_current_xact_id()::text::bigint % 127;
+
+COMMENT ON FUNCTION @extschema@._is_turn_to_fold IS 'Counts changes, and says whether this transaction is to fold.';
+
+CREATE OR REPLACE FUNCTION @extschema@._append(added @extschema@._leaf_rating[], removed @extschema@._leaf_rating[])
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan
+AS $$
+DECLARE
+    n_written bigint;
+BEGIN
+    IF added = removed THEN
+        RETURN;
+    END IF;
+    INSERT INTO @extschema@._pending (key, n, item_id, rating)
+    SELECT key, 1, item_id, rating FROM unnest(added) WHERE key IS NOT NULL
+    UNION ALL
+    SELECT key, -1, item_id, rating FROM unnest(removed) WHERE key IS NOT NULL;
+    GET DIAGNOSTICS n_written = ROW_COUNT;
+    IF n_written > 0 AND @extschema@._is_turn_to_fold(n_written) THEN
+        PERFORM @extschema@._fold_later();
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._append IS 'Appends a few ratings, one change each.';
+
+CREATE OR REPLACE FUNCTION @extschema@._track_statement()
+RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    unrenamed regclass;
+    binding regclass;
+    added @extschema@._leaf_rating[];
+    removed @extschema@._leaf_rating[];
+    n_done bigint;
+    n_written bigint;
+BEGIN
+    -- The commonest write of all, a few new rows, gets by with one statement. Of many, it does the first 21.
+    -- Compared with a variable, the two tables stay in the plan, which must go when either changes.
+    IF TG_OP = 'INSERT' AND TG_RELID = @extschema@._unrenamed() AND TG_RELID <> @extschema@._binding()
+        AND NOT @extschema@._has_condition()
+    THEN
+        INSERT INTO @extschema@._pending (key, n, item_id, rating)
+        SELECT r.key, 1, r.item_id, r.rating FROM new_rows, @extschema@._rating_in(new_rows.*) AS r
+        WHERE r.leaf IS NOT NULL LIMIT 21;
+        GET DIAGNOSTICS n_done = ROW_COUNT;
+        IF @extschema@._is_turn_to_fold(n_done) THEN
+            PERFORM @extschema@._fold_later();
+        END IF;
+        IF n_done < 21 THEN
+            RETURN NULL;
+        END IF;
+    END IF;
+    unrenamed := @extschema@._unrenamed();
+    binding := @extschema@._binding();
+    IF binding IS NULL THEN
+        RETURN NULL;  -- queries say so, and writes must go on
+    ELSIF TG_RELID <> @extschema@._source_table() THEN
+        IF NOT @extschema@._is_within(TG_RELID, @extschema@._source_table())
+            OR unrenamed IS NOT NULL AND (TG_RELID = ANY(@extschema@._routed())) IS NOT true
+        THEN
+            RETURN NULL;  -- a partition keeps its triggers when it is detached
+        END IF;
+    ELSIF TG_OP <> 'INSERT' AND pg_relation_filenode(TG_RELID) IS NOT NULL THEN
+        IF EXISTS (SELECT FROM pg_inherits WHERE inhparent = TG_RELID) THEN
+            PERFORM @extschema@._append_doubt();  -- the rows of its children are among its own
+        END IF;
+    END IF;
+
+    BEGIN
+        -- A few rows go through plans that are kept. Just after a rename or a restore, none of those fits.
+        IF unrenamed IS NOT NULL AND TG_OP <> 'DELETE' THEN
+            added := ARRAY(SELECT r.*::@extschema@._leaf_rating FROM new_rows, @extschema@._rating_in(new_rows.*) AS r LIMIT 21);
+        END IF;
+        IF unrenamed IS NOT NULL AND TG_OP <> 'INSERT' THEN
+            removed := ARRAY(SELECT r.*::@extschema@._leaf_rating FROM old_rows, @extschema@._rating_in(old_rows.*) AS r LIMIT 21);
+        END IF;
+        IF unrenamed IS NULL OR greatest(cardinality(added), cardinality(removed)) > 20 THEN
+            DECLARE
+                settings constant jsonb := '{"jit": "off", "enable_sort": "off", "work_mem": "64MB"}';
+                theirs jsonb := (SELECT jsonb_object_agg(name, current_setting(name)) FROM jsonb_object_keys(settings) AS name);
+            BEGIN
+                -- Not as SET clauses, which every small write would pay for.
+                PERFORM set_config(key, value, true) FROM jsonb_each_text(settings);
+                EXECUTE @extschema@._append_query(@extschema@._rows_query(
+                    CASE WHEN TG_OP <> 'DELETE' THEN 'new_rows' END, CASE WHEN TG_OP <> 'INSERT' THEN 'old_rows' END,
+                    CASE WHEN unrenamed IS NULL THEN (@extschema@._routes()).choice END, n_done
+                ));
+                PERFORM set_config(key, value, true) FROM jsonb_each_text(theirs);
+            END;
+            EXECUTE 'SELECT count(*) FROM ' || CASE TG_OP WHEN 'DELETE' THEN 'old_rows' ELSE 'new_rows' END INTO n_written;
+        END IF;
+    EXCEPTION WHEN OTHERS THEN  -- the condition fails on some row
+        PERFORM @extschema@._append_doubt();
+        RETURN NULL;
+    END;
+
+    IF n_written IS NULL THEN
+        PERFORM @extschema@._append(added, removed);
+    ELSIF @extschema@._is_turn_to_fold(n_written) THEN
+        PERFORM @extschema@._fold_later();
+    END IF;
+    RETURN NULL;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._track_statement IS 'Appends what a statement wrote to the routed tables.';
 
 CREATE OR REPLACE FUNCTION @extschema@._track_row()
 RETURNS trigger
@@ -59,61 +185,55 @@ SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     unrenamed regclass := @extschema@._unrenamed();
-    sign integer;
-    address tid;
-    changes text;
+    binding regclass := @extschema@._binding();
+    added @extschema@._leaf_rating[];
+    removed @extschema@._leaf_rating[];
 BEGIN
-    -- 34_bulk.sql explains these.
-    IF @extschema@._noted('rows') > @extschema@._few_rows() THEN
-        PERFORM @extschema@._note('owed', coalesce(@extschema@._noted('owed'), 0) + CASE TG_OP WHEN 'UPDATE' THEN 2 ELSE 1 END);
-        RETURN NULL;
-    END IF;
-    sign := @extschema@._note('rows', NULL);
-
-    IF NOT @extschema@._is_bound() THEN
+    IF binding IS NULL THEN
         RETURN NULL;  -- queries say so, and writes must go on
-    ELSIF unrenamed IS NULL THEN
-        -- Just after a rename, no kept plan knows the columns.
-        changes := @extschema@._rows_query(
-            CASE WHEN TG_OP <> 'DELETE' THEN '(SELECT ($1).*)' END, CASE WHEN TG_OP <> 'INSERT' THEN '(SELECT ($2).*)' END,
-            TG_RELID::text
-        );
-        BEGIN
-            EXECUTE @extschema@._append_query(changes) USING NEW, OLD;
-        EXCEPTION WHEN OTHERS THEN
-            PERFORM @extschema@._append_doubt();
-        END;
-        PERFORM @extschema@._fold_later(1);
-        RETURN NULL;
-    ELSIF TG_OP = 'UPDATE' OR @extschema@._has_condition() THEN
-        BEGIN
-            IF ARRAY(SELECT r FROM @extschema@._rating_in(NEW) AS r WHERE TG_OP <> 'DELETE')
-                = ARRAY(SELECT r FROM @extschema@._rating_in(OLD) AS r WHERE TG_OP <> 'INSERT')
-            THEN
-                RETURN NULL;
-            END IF;
-        EXCEPTION WHEN OTHERS THEN  -- the condition fails on this row
-            PERFORM @extschema@._append_doubt();
+    ELSIF unrenamed IS NOT NULL THEN
+        IF TG_RELID = ANY(@extschema@._routed()) AND NOT @extschema@._is_replica() THEN
             RETURN NULL;
-        END;
+        ELSIF TG_OP = 'INSERT' AND NOT @extschema@._has_condition() THEN
+            INSERT INTO @extschema@._pending (key, n, item_id, rating)
+            SELECT @extschema@._key(TG_RELID), 1, item_id, rating FROM @extschema@._rating_in(NEW);
+            IF @extschema@._is_turn_to_fold(1) THEN
+                PERFORM @extschema@._fold_later();
+            END IF;
+            RETURN NULL;
+        END IF;
+    ELSIF NOT @extschema@._is_replica() AND TG_RELID = ANY((@extschema@._routes()).leaves) THEN
+        RETURN NULL;
     END IF;
 
-    FOREACH sign IN ARRAY CASE TG_OP WHEN 'INSERT' THEN '{1}' WHEN 'DELETE' THEN '{-1}' ELSE '{-1, 1}'::integer[] END LOOP
-        INSERT INTO @extschema@._pending (key, n, total, low, high, changes)
-        SELECT @extschema@._key(TG_RELID), sign, sign * rating::numeric, rating, rating,
-            ARRAY[(item_id, sign, sign * rating::numeric)::@extschema@._change]
-        FROM @extschema@._rating_in(CASE WHEN sign = 1 THEN NEW ELSE OLD END)
-        RETURNING ctid INTO address;
-        -- The row's place in its page counts the changes of all writers, with no counter for them to share.
-        IF (address::text::point)[1]::integer % 48 = 1 THEN
-            PERFORM @extschema@._fold_later(48);
+    BEGIN
+        IF unrenamed IS NULL THEN
+            EXECUTE format(
+                $q$SELECT
+                    ARRAY(SELECT (NULL, $3, r.item_id, r.rating)::@extschema@._leaf_rating
+                        FROM (SELECT ($1).*) AS written, %1$s AS r WHERE $4 <> 'DELETE'),
+                    ARRAY(SELECT (NULL, $3, r.item_id, r.rating)::@extschema@._leaf_rating
+                        FROM (SELECT ($2).*) AS written, %1$s AS r WHERE $4 <> 'INSERT')$q$,
+                @extschema@._rating_call()
+            ) INTO added, removed USING NEW, OLD, @extschema@._key(TG_RELID), TG_OP;
+        ELSE
+            SELECT
+                ARRAY(SELECT (NULL, @extschema@._key(TG_RELID), r.item_id, r.rating)::@extschema@._leaf_rating
+                    FROM @extschema@._rating_in(NEW) AS r WHERE TG_OP <> 'DELETE'),
+                ARRAY(SELECT (NULL, @extschema@._key(TG_RELID), r.item_id, r.rating)::@extschema@._leaf_rating
+                    FROM @extschema@._rating_in(OLD) AS r WHERE TG_OP <> 'INSERT')
+            INTO added, removed;
         END IF;
-    END LOOP;
+    EXCEPTION WHEN OTHERS THEN  -- the condition fails on this row
+        PERFORM @extschema@._append_doubt();
+        RETURN NULL;
+    END;
+    PERFORM @extschema@._append(added, removed);
     RETURN NULL;
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._track_row IS 'Appends the change of one row, and now and then asks for a fold.';
+COMMENT ON FUNCTION @extschema@._track_row IS 'Appends the change of a row that no statement trigger counts.';
 
 CREATE OR REPLACE FUNCTION @extschema@._track_truncate()
 RETURNS trigger
@@ -123,28 +243,29 @@ SET enable_seqscan = off
 SET jit = off
 AS $$
 DECLARE
-    emptied text := @extschema@._key(TG_RELID);
+    leaves oid[];
 BEGIN
     IF NOT @extschema@._is_bound() THEN
         RETURN NULL;
     ELSIF NOT @extschema@._is_within(TG_RELID, @extschema@._source_table()) THEN
-        RETURN NULL;  -- a partition keeps this trigger when it leaves the source
+        RETURN NULL;  -- a partition keeps its triggers when it is detached
     END IF;
+    leaves := ARRAY(SELECT @extschema@._family(TG_RELID));
     -- A new file tells readers all. But one that this transaction made is emptied in place, and keeps its key.
     EXECUTE @extschema@._append_query($q$
-        SELECT $1, item_id, -n, -total, NULL::double precision, NULL::double precision
+        SELECT key, item_id, -n, -total, NULL::double precision, NULL::double precision
         FROM (
-            SELECT (unnest(changes)).* FROM @extschema@._pending WHERE writer = pg_current_xact_id() AND key = $1
+            SELECT key, (unnest(changes)).* FROM @extschema@._waiting(NULL, ARRAY[pg_current_xact_id()]) WHERE key = ANY($1)
             UNION ALL
-            SELECT item_id, n, total FROM @extschema@._part_counts()
-            WHERE part = (SELECT id FROM @extschema@._parts WHERE key = $1)
+            SELECT key, item_id, n, total FROM @extschema@._parts, LATERAL (
+                SELECT * FROM @extschema@._part_counts() WHERE part = id OFFSET 0
+            ) AS stored
+            WHERE key = ANY($1)
         ) AS counted
-    $q$) USING emptied;
+    $q$) USING ARRAY(SELECT @extschema@._key(unnest(leaves)));
     IF current_setting('transaction_isolation') <> 'serializable' THEN
-        PERFORM @extschema@._fold_later((
-            SELECT count(*) FROM @extschema@._part_totals
-            WHERE part = ANY(ARRAY(SELECT id FROM @extschema@._parts WHERE leaf = TG_RELID))
-        ));
+        PERFORM @extschema@._is_turn_to_fold(count(*)), @extschema@._fold_later() FROM @extschema@._part_totals
+        WHERE part = ANY(ARRAY(SELECT id FROM @extschema@._parts WHERE leaf = ANY(leaves)));
     END IF;
     RETURN NULL;
 END

@@ -44,8 +44,9 @@ AS $$
 #variable_conflict use_column
 BEGIN
     PERFORM @extschema@._patiently(ARRAY[
-        $q$SELECT @extschema@._read_state()$q$, $q$SELECT FROM @extschema@._native LIMIT 0$q$
+        $q$SELECT @extschema@._require_bound()$q$, $q$SELECT FROM @extschema@._native LIMIT 0$q$
     ]);
+    PERFORM @extschema@._read_state();
     RETURN QUERY
     WITH counted AS MATERIALIZED (
         SELECT item_id, sum(n)::bigint AS n, sum(total) AS total FROM @extschema@._count_source() GROUP BY item_id
@@ -126,12 +127,12 @@ SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF @extschema@._is_watched() AND (
-        EXISTS (SELECT FROM @extschema@._unarmed() WHERE mode = 'O' AND is_ours_to_set)
-        OR EXISTS (SELECT FROM @extschema@._missing_triggers(@extschema@._source_table()))
+        EXISTS (SELECT FROM @extschema@._unarmed() WHERE mode <> 'D' AND is_ours_to_set)
+        OR EXISTS (SELECT FROM @extschema@._missing_triggers() WHERE target = @extschema@._source_table())
     ) THEN
         PERFORM @extschema@._await_totals();
         PERFORM @extschema@._mend(ARRAY[
-            $q$SELECT @extschema@._arm()$q$,
+            $q$SELECT @extschema@._watch()$q$,
             $q$UPDATE @extschema@._parts SET stamp = @extschema@._stamp(leaf) WHERE leaf IS NOT NULL$q$
         ]);
     END IF;
@@ -155,7 +156,7 @@ DECLARE
 BEGIN
     -- Without its triggers, or beside replication that passes them by, the source could change after the count.
     IF @extschema@._is_subscribed(@extschema@._source_table())
-        OR EXISTS (SELECT FROM @extschema@._missing_triggers(@extschema@._source_table()))
+        OR EXISTS (SELECT FROM @extschema@._missing_triggers() WHERE target = @extschema@._source_table())
     THEN
         PERFORM @extschema@._rearm();
     END IF;
@@ -174,9 +175,9 @@ BEGIN
         SELECT key, item_id, -n, -total, NULL, NULL FROM @extschema@._part_counts() JOIN @extschema@._parts ON id = part
         UNION ALL
         SELECT key, change.item_id, -change.n, -change.total, NULL, NULL
-        FROM @extschema@._pending, unnest(changes) AS change WHERE key <> '?'
+        FROM @extschema@._waiting('0', NULL), unnest(changes) AS change WHERE key <> '?'
     $q$) USING by_rating;
-    SELECT min(low) AS low, max(high) AS high INTO seen FROM @extschema@._pending WHERE writer = pg_current_xact_id();
+    SELECT min(low) AS low, max(high) AS high INTO seen FROM @extschema@._waiting(NULL, ARRAY[pg_current_xact_id()]);
 
     -- A survey that another has recorded meanwhile may have found something newer than the count.
     PERFORM @extschema@._await_totals();

@@ -158,9 +158,7 @@ BEGIN
     END IF;
     IF live AND NOT pg_has_role(relation.relowner, 'USAGE') THEN
         RAISE WARNING 'writes to % under session_replication_role = replica go unseen. Before refresh(), have its owner run: %', source, format(
-            'ALTER TABLE %s ENABLE ALWAYS TRIGGER @trigger@_row, ENABLE ALWAYS TRIGGER @trigger@_updated_row, '
-            'ENABLE ALWAYS TRIGGER @trigger@_truncate;',
-            source
+            'ALTER TABLE %s ENABLE ALWAYS TRIGGER @trigger@_row;', source
         );
     END IF;
 END

@@ -10,7 +10,7 @@ BEGIN
     RETURN @extschema@._is_bound() AND EXISTS (
         SELECT FROM pg_trigger
         WHERE tgrelid = @extschema@._source_table() AND tgname = '@trigger@_row'
-            AND (tgenabled = 'A' OR tgenabled = 'O' AND current_setting('session_replication_role') <> 'replica')
+            AND (tgenabled IN ('A', 'R') OR tgenabled = 'O' AND NOT @extschema@._is_replica())
     );
 END
 $$;
@@ -57,7 +57,7 @@ BEGIN
         PERFORM @extschema@._await_totals();
         PERFORM @extschema@._place(ARRAY[(coalesce(NEW.item_id, OLD.item_id), 0, 0)::@extschema@._change], anchor)
         FROM @extschema@._tally;
-    ELSIF (NEW.rank_damping, NEW.item_penalty) IS DISTINCT FROM (OLD.rank_damping, OLD.item_penalty) OR OLD.id IS NULL THEN
+    ELSIF (NEW.id, NEW.rank_damping, NEW.item_penalty) IS DISTINCT FROM (OLD.id, OLD.rank_damping, OLD.item_penalty) THEN
         PERFORM @extschema@._await_totals();
         PERFORM @extschema@._rebuild_totals(every_item => true);
     END IF;
@@ -74,9 +74,10 @@ BEGIN
     FOR wanted IN
         SELECT name, suffix, event, action
         FROM (VALUES
-            ('{_tally, _parts, _part_totals, _totals, _pending}', 'copied_row', 'BEFORE INSERT', '_drop_copy'),
-            -- This one would slow every fold, so it is for replication alone.
-            ('{_tally, _parts, _part_totals, _totals, _pending}', 'copied_change', 'BEFORE UPDATE OR DELETE', '_drop_copy'),
+            ('{_tally, _parts, _part_totals, _totals}', 'copied_row', 'BEFORE INSERT', '_drop_copy'),
+            -- These would slow every write, so they are for replication alone. A survey voids what a restore slips by.
+            ('{_tally, _parts, _part_totals, _totals}', 'copied_change', 'BEFORE UPDATE OR DELETE', '_drop_copy'),
+            ('{_pending}', 'copied_change', 'BEFORE INSERT OR UPDATE OR DELETE', '_drop_copy'),
             ('{_settings, _alembic_version}', 'copied_row', 'BEFORE INSERT', '_make_room'),
             ('{_settings, _rater_biases}', 'adopt', 'AFTER INSERT OR UPDATE OR DELETE', '_adopt_copy')
         ) AS t (names, suffix, event, action), unnest(names::name[]) AS name

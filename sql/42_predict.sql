@@ -23,7 +23,7 @@ SET jit = off
 SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
-    state @extschema@._state := @extschema@._read_state();
+    state @extschema@._state := @extschema@._lock_and_read_state();
     who @extschema@._user := @extschema@._read_user(state, user_id);
     item @extschema@._item := (@extschema@._look_up(state, ARRAY[item_id]))[1];
     title text := (SELECT i.title FROM @extschema@.items AS i WHERE i.item_id = item.item_id);
@@ -52,7 +52,7 @@ DECLARE
     item @extschema@._item;
 BEGIN
     -- Not through explain: this is called for every row of users' queries, and needs no title.
-    SELECT * INTO state FROM @extschema@._state;
+    state := @extschema@._lock_and_read_state();
     IF state.is_behind THEN
         RETURN (@extschema@.explain(user_id, item_id)).predicted_rating;
     END IF;
@@ -76,7 +76,7 @@ SET plan_cache_mode = force_generic_plan
 SET work_mem = '64MB'
 AS $$
 DECLARE
-    state @extschema@._state := @extschema@._read_state();
+    state @extschema@._state := @extschema@._lock_and_read_state();
     biases jsonb := @extschema@._bias_map(state, cardinality(user_ids));
 BEGIN
     IF cardinality(user_ids) <> cardinality(item_ids) THEN

@@ -141,7 +141,7 @@ BEGIN
     IF user_id IS NULL THEN
         RETURN;
     END IF;
-    SELECT * INTO state FROM @extschema@._state;
+    state := @extschema@._lock_and_read_state();
     IF state.is_behind THEN
         RETURN QUERY
         SELECT * FROM @extschema@._list_afresh(format('recommend(%L::@user_id@,', user_id), n, among, excluding, matching);

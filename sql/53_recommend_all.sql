@@ -25,7 +25,7 @@ SET plan_cache_mode = force_generic_plan
 AS $$
 #variable_conflict use_column
 DECLARE
-    state @extschema@._state := @extschema@._read_state();
+    state @extschema@._state := @extschema@._lock_and_read_state();
     wanted integer := n;
     -- Without links all users share one order. This is its head, long enough for every user so far.
     depth bigint := wanted;

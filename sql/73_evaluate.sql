@@ -87,7 +87,7 @@ BEGIN
         RAISE EXCEPTION 'evaluate needs a test table, and a k of at least 1' USING ERRCODE = 'invalid_parameter_value';
     ELSIF mean IS NULL THEN
         RAISE EXCEPTION 'there are no ratings to evaluate' USING ERRCODE = 'object_not_in_prerequisite_state';
-    ELSIF (SELECT is_behind FROM @extschema@._state) THEN
+    ELSIF (@extschema@._lock_and_read_state()).is_behind THEN
         RETURN @extschema@._afresh(result, format('evaluate(%L, %L)', test, k));
     END IF;
 

@@ -26,7 +26,7 @@ def _no_database_of_the_developer(monkeypatch):
 
 @pytest.fixture(scope="session")
 def cluster():
-    with Cluster("fsync=off", "wal_level=logical", "statement_timeout=120s") as server:
+    with Cluster("fsync=off", "wal_level=logical", "max_prepared_transactions=4", "statement_timeout=120s") as server:
         server.create_owner()
         server.admin("CREATE DATABASE installed TEMPLATE test OWNER owner")
         with Recommender.connect(server.url(database="installed", user="owner")) as rec:

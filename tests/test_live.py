@@ -129,10 +129,10 @@ def test_random_writes_and_rollbacks_equal_brute_force(new_database, seed, id_ty
 
 def test_list_stays_exact_while_the_mean_drifts_and_items_are_swept(rec, sql):
     sql("""INSERT INTO baseline.ratings
-        SELECT u, i, (i * 31 + u * u) % 5 + 1 FROM generate_series(1, 900) i, generate_series(1, i % 4 + 1) u""")
+        SELECT u, i, (i * 31 + u * u) % 5 + 1 FROM generate_series(1, 9000) i, generate_series(1, i % 4 + 1) u""")
     sweeps = 0
     for n in range(400):
-        rec.rate(f"grump{n}", 1, -20 if n < 200 else 30)
+        rec.rate(f"grump{n}", 1, -200 if n < 200 else 300)
         if n % 40 == 20:
             sweeps += sql("SELECT count(old_anchor) FROM baseline._tally")[0][0]
             assert_matches(rec, sql("SELECT user_id, item_id, rating FROM baseline.ratings"), users=["4", "nobody"])

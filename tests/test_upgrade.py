@@ -68,14 +68,16 @@ def stored_install(name):
     return gzip.decompress((INSTALLS / name).read_bytes()).decode()
 
 
-def definitions(dsn):
-    return sorted(dump(dsn, "--schema-only"))
+def definitions(dsn, scratch):
+    """Return the lines of a schema after a restore, which respells some expressions."""
+    psql(scratch, "\n".join(line for line in dump(dsn, "--schema-only") if "ON SCHEMA public" not in line))
+    return sorted(dump(scratch, "--schema-only"))
 
 
 @pytest.mark.parametrize("stored", STORED)
 def test_upgrade_keeps_everything_and_equals_a_fresh_install(new_database, installer, stored):
     """If this fails after a change to sql/, that change needs a revision."""
-    old, fresh, restored = (new_database() for _ in range(3))
+    old, fresh = new_database(), new_database()
     psql(old, stored_install(stored))
     kept = [
         "SELECT * FROM best ORDER BY user_id, rank",
@@ -91,8 +93,7 @@ def test_upgrade_keeps_everything_and_equals_a_fresh_install(new_database, insta
         set_up(new)
         for each in (rec, new):  # what is generated for a source remembers its former names
             each.attach("reviews", "customer_id", "product_id", "score", "deleted_at IS NULL")
-        psql(restored, "\n".join(line for line in dump(fresh, "--schema-only") if "ON SCHEMA public" not in line))
-        assert definitions(old) == definitions(restored)
+        assert definitions(old, new_database()) == definitions(fresh, new_database())
 
         rec.connection.execute("UPDATE reviews SET score = 1 WHERE id < 50")
         assert rec.verify() == []

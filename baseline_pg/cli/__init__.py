@@ -13,7 +13,20 @@ from baseline_pg.cli.output import NoteHandler, note
 from baseline_pg.errors import Error
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+class _Commands(click.Group):
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> tuple[str | None, click.Command | None, list[str]]:
+        """Refuse an option that takes one value and is given two, of which click would keep the last."""
+        name, command, rest = super().resolve_command(ctx, args)
+        if command:
+            own = command.context_class(command, ctx, name, resilient_parsing=True, **command.context_settings)
+            given = command.make_parser(own).parse_args(rest.copy())[2]
+            for option in given:
+                if isinstance(option, click.Option) and not (option.multiple or option.is_flag) and given.count(option) > 1:
+                    raise click.UsageError(f"{option.opts[0]} is given more than once, and takes one value.", own)
+        return name, command, rest
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="baseline-pg")
 def cli() -> None:
     """A recommender that lives inside PostgreSQL.
@@ -37,7 +50,7 @@ def main() -> None:
     logger.addHandler(NoteHandler())
     logger.setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        sys.stdout.reconfigure(errors="backslashreplace", newline="")  # Windows would double the CR of a CSV line
     # A termination then cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

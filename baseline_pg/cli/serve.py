@@ -2,12 +2,16 @@
 
 import os
 import shutil
+import subprocess
+import sys
 
 import click
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from baseline_pg import Recommender, database
+from baseline_pg import Recommender
 from baseline_pg.cli import options, output
+from baseline_pg.dsn import named_dsn, resolve_dsn
+from baseline_pg.errors import ServerError
 
 
 @click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
@@ -21,17 +25,24 @@ def psql(dsn: str | None, schema: str, arguments: tuple[str, ...]) -> None:
     Example:
       baseline-pg psql -c "SELECT * FROM baseline.recommend('Okan')"
     """
-    from baseline_pg import binaries
-
     with Recommender.connect(dsn, schema) as rec:
-        if database.named_dsn(dsn) is None:
+        if named_dsn(dsn) is None:
             rec.model()  # the private server installs itself on first use
-    settings = conninfo_to_dict(database.resolve_dsn(dsn))
+    settings = conninfo_to_dict(resolve_dsn(dsn))
     # Other users can read a command line, but not the environment.
     if password := settings.pop("password", None):
         os.environ["PGPASSWORD"] = str(password)
-    program = shutil.which("psql") or str(binaries.find().folder / "psql")
-    os.execv(program, [program, f"--dbname={make_conninfo('', **settings)}", *arguments])
+    program = shutil.which("psql")
+    if program is None and sys.platform == "win32":
+        raise ServerError("psql is not on the PATH.")
+    if program is None:
+        from baseline_pg import binaries
+
+        program = str(binaries.find().folder / "psql")
+    words = [program, f"--dbname={make_conninfo('', **settings)}", *arguments]
+    if sys.platform == "win32":  # where execv neither waits nor quotes its arguments
+        sys.exit(subprocess.run(words).returncode)
+    os.execv(program, words)
 
 
 @click.group()

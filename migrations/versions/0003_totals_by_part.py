@@ -116,7 +116,6 @@ CREATE TABLE @extschema@._tally (
     doubt text,
     binding oid,
     meaning text,
-    home text,
     surveyed_at timestamptz
 ) WITH (fillfactor = 30);
 COMMENT ON TABLE @extschema@._tally IS 'At most one row: the overall total, and how far folding has got.';
@@ -168,8 +167,10 @@ FROM @extschema@._control AS control, (SELECT sum(n) AS n, sum(total) AS total F
 DROP TABLE @extschema@._control;
 
 ALTER TABLE @extschema@._pending DROP folds, ADD key text NOT NULL DEFAULT '', ADD size integer NOT NULL DEFAULT 1,
-    ALTER changes SET STORAGE EXTERNAL;
-COMMENT ON TABLE @extschema@._pending IS 'Changes not yet folded into the totals, under the key of their part.';
+    ADD item_id @item_id@, ADD rating double precision,
+    ALTER total DROP NOT NULL, ALTER changes DROP NOT NULL, ALTER changes SET STORAGE EXTERNAL;
+COMMENT ON TABLE @extschema@._pending IS
+    'Changes not yet folded into the totals: one rating with an n of 1 or -1, or else an array of changes with its sums.';
 
 -- A vacuum that shortens a table locks it, and a standby then stalls or ends the transactions that have read it.
 DO $$
@@ -185,6 +186,8 @@ BEGIN
     END LOOP;
 END
 $$;
+
+CREATE TYPE @extschema@._leaf_rating AS (leaf oid, key text, item_id @item_id@, rating double precision);
 
 CREATE TYPE @extschema@._generation AS (
     key text, part integer, leaf regclass, stamp text, doubt text, is_behind boolean
