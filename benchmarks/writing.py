@@ -41,7 +41,10 @@ def _bulk_writes(bench: Bench, table: str, round_: int) -> dict[str, float]:
         first = -10_000 * (4 * round_ + batch + 1)
         return f"SELECT {first} + k / 100, k % 6000, k / 6000 % 5 + 1, k FROM generate_series(1, {_BULK}) AS k"
 
-    path, these = bench.folder / "bulk.txt", f"WHERE user_id BETWEEN {-40_000 * round_ - 10_000} AND {-40_000 * round_ - 1}"
+    path, these = (
+        bench.folder / "bulk.txt",
+        f"WHERE user_id BETWEEN {-40_000 * round_ - 10_000} AND {-40_000 * round_ - 1}",
+    )
     bench.psql(f"\\copy ({rows(1)}) TO '{path}'")
     statements = {
         "one INSERT": f"INSERT INTO {table} {rows(0)}",
@@ -75,7 +78,13 @@ def beside_an_application(bench: Bench) -> None:
         for work in bulk[0][0]:
             ours, plain = np.median([[side[work] for side in sides] for sides in bulk], axis=0)
             target = "≤ 2" if work.startswith("one") else ""
-            report(f"{_BULK:,} rows, {work}{kind}", f"{ours:.1f} µs a row", f"unattached: {plain:.1f}", ours / plain, target)
+            report(
+                f"{_BULK:,} rows, {work}{kind}",
+                f"{ours:.1f} µs a row",
+                f"unattached: {plain:.1f}",
+                ours / plain,
+                target,
+            )
         assert (rec.verify(), rec.model().live) == ([], True)
         rec.uninstall()
 

@@ -7,9 +7,13 @@ BEGIN
     IF installed = '' THEN
         RETURN;
     ELSIF installed < '0003' THEN
-        PERFORM set_config('baseline_pg.was_live', EXISTS (SELECT FROM pg_trigger WHERE tgname = '@trigger@_row')::text, true);
+        PERFORM set_config(
+            'baseline_pg.was_live', EXISTS (SELECT FROM pg_trigger WHERE tgname = '@trigger@_row')::text, true
+        );
         SET CONSTRAINTS @extschema@._fold_at_commit IMMEDIATE;  -- the caller's own writes may have left one waiting
     END IF;
-    PERFORM @extschema@._lock_out(with_writers => installed < '0003' OR NOT (@extschema@._about() -> 'has_source')::boolean);
+    PERFORM @extschema@._lock_out(
+        with_writers => installed < '0003' OR NOT (@extschema@._about() -> 'has_source')::boolean
+    );
 END
 $$;

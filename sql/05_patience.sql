@@ -64,7 +64,8 @@ BEGIN
         BEGIN
             FOREACH statement IN ARRAY statements LOOP
                 PERFORM set_config(
-                    'lock_timeout', greatest(round(1000 * extract(epoch FROM deadline - clock_timestamp())), 1)::text, true
+                    'lock_timeout',
+                        greatest(round(1000 * extract(epoch FROM deadline - clock_timestamp())), 1)::text, true
                 );
                 EXECUTE statement;
             END LOOP;
@@ -101,7 +102,8 @@ DECLARE
     );
     trackers regproc[] := ARRAY(
         SELECT oid FROM pg_proc
-        WHERE pronamespace = home AND starts_with(proname, '_track') AND prorettype = 'trigger'::regtype AND with_writers
+        WHERE pronamespace = home AND starts_with(proname, '_track') AND prorettype = 'trigger'::regtype
+            AND with_writers
     );
 BEGIN
     -- LOCK TABLE on a view would also lock the source, and needs a right to it that we may not have.

@@ -10,7 +10,8 @@ AS $$
         UNION
         SELECT d.refobjid FROM under
         JOIN pg_rewrite AS rule ON rule.ev_class = found AND rule.ev_type = '1'
-        JOIN pg_depend AS d ON (d.classid, d.objid, d.refclassid) = ('pg_rewrite'::regclass, rule.oid, 'pg_class'::regclass)
+        JOIN pg_depend AS d
+            ON (d.classid, d.objid, d.refclassid) = ('pg_rewrite'::regclass, rule.oid, 'pg_class'::regclass)
     )
     SELECT array_agg(found::regclass) FROM under;
 $$;
@@ -107,7 +108,9 @@ BEGIN
         JOIN pg_class ON oid = @extschema@._own(name)
         WHERE relrowsecurity <> is_wanted
     LOOP
-        EXECUTE format('ALTER TABLE %s %s ROW LEVEL SECURITY', private, CASE WHEN is_wanted THEN 'ENABLE' ELSE 'DISABLE' END);
+        EXECUTE format(
+            'ALTER TABLE %s %s ROW LEVEL SECURITY', private, CASE WHEN is_wanted THEN 'ENABLE' ELSE 'DISABLE' END
+        );
     END LOOP;
 END
 $$;

@@ -34,7 +34,9 @@ AS $$
 BEGIN
     -- Unlike the catalogs, this function gives the latest names even under an old snapshot, and it locks nothing.
     RETURN (
-        SELECT jsonb_build_object('schema', min(names[1]), 'table', min(names[2]), 'columns', array_agg(names[3] ORDER BY attnum))
+        SELECT jsonb_build_object(
+            'schema', min(names[1]), 'table', min(names[2]), 'columns', array_agg(names[3] ORDER BY attnum)
+        )
         FROM @extschema@._used_columns(),
             pg_identify_object_as_address('pg_class'::regclass, attrelid, attnum) AS address (type, names, arguments)
     );
@@ -64,7 +66,8 @@ RETURN format(
     choice, @extschema@._rating_call()
 );
 
-COMMENT ON FUNCTION @extschema@._rating_query IS 'The text of a query of the table, item and rating of the row "written".';
+COMMENT ON FUNCTION @extschema@._rating_query IS
+'The text of a query of the table, item and rating of the row "written".';
 
 CREATE OR REPLACE FUNCTION @extschema@._spelling()
 RETURNS text
@@ -139,7 +142,9 @@ LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    RETURN CASE WHEN @extschema@._names_seen() = jsonb_build_array(@extschema@._names()) THEN @extschema@._source_table() END;
+    RETURN CASE
+        WHEN @extschema@._names_seen() = jsonb_build_array(@extschema@._names()) THEN @extschema@._source_table()
+    END;
 END
 $$;
 

@@ -20,7 +20,8 @@ RETURNS name[]
 LANGUAGE sql STABLE
 RETURN array(
     SELECT attname FROM pg_attribute
-    WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped ORDER BY attnum
+    WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped
+    ORDER BY attnum
 );
 
 COMMENT ON FUNCTION @extschema@._column_names IS 'A table''s columns, in order.';
@@ -36,7 +37,8 @@ AS $$
         AND @extschema@._column_names(oid) = @extschema@._column_names(source);
 $$;
 
-COMMENT ON FUNCTION @extschema@._plain_partitions IS 'The partitions whose rows a statement trigger can place and read.';
+COMMENT ON FUNCTION @extschema@._plain_partitions IS
+'The partitions whose rows a statement trigger can place and read.';
 
 CREATE OR REPLACE FUNCTION @extschema@._routes(OUT leaves oid[], OUT listing text, OUT choice text)
 LANGUAGE plpgsql STABLE
@@ -53,7 +55,8 @@ BEGIN
         SELECT
             tgrelid, CASE WHEN tgrelid = source THEN $q$@extschema@._source_table()$q$ ELSE tgrelid::text END AS leaf,
             CASE WHEN tgrelid = source THEN 'NULL' ELSE oid::text END AS row_trigger,
-            CASE WHEN tgrelid = source THEN 'true' ELSE coalesce(pg_get_partition_constraintdef(tgrelid), 'true') END AS bounds
+            CASE WHEN tgrelid = source THEN 'true' ELSE coalesce(pg_get_partition_constraintdef(tgrelid), 'true') END
+                AS bounds
         FROM pg_trigger
         WHERE tgname = '@trigger@_row' AND pg_relation_filenode(tgrelid) IS NOT NULL
             AND tgrelid IN (SELECT tgrelid FROM pg_trigger WHERE tgname = '@trigger@_insert')

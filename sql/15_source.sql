@@ -102,6 +102,17 @@ DECLARE
         E'%I %s AND (%s\n)', rating_column,
         CASE WHEN is_whole THEN 'IS NOT NULL' ELSE 'BETWEEN -1e100 AND 1e100' END, coalesce(condition, 'true')
     );
+    -- Citus sends the view's query to its workers, where we have no function.
+    gate text := CASE
+        WHEN to_regclass('pg_catalog.pg_dist_partition') IS NULL THEN format($q$@extschema@._may_read(%L)$q$, qualified)
+        ELSE (
+            SELECT format(
+                $q$NOT (pg_has_role('pg_read_all_data', 'USAGE') AND (%s))$q$,
+                coalesce(string_agg(format('row_security_active(%L::regclass)', oid::regclass), ' OR '), 'false')
+            )
+            FROM pg_class WHERE oid = ANY(@extschema@._tables_under(source)) AND relkind IN ('r', 'p')
+        )
+    END;
     used record;
     generated record;
 BEGIN
@@ -134,7 +145,7 @@ BEGIN
         $q$CREATE VIEW @extschema@._native AS
         SELECT * FROM (SELECT %I AS user_id, %s, %s AS leaf FROM %s AS %I WHERE %s) AS read_only WHERE %s$q$,
         user_column, outputs, CASE WHEN live AND relation.relkind = 'p' THEN 'tableoid' ELSE 'NULL::oid' END,
-        qualified, alias, counts, format($q$@extschema@._may_read(%L)$q$, qualified)
+        qualified, alias, counts, gate
     );
     SELECT
         string_agg(type, ', ' ORDER BY place) AS types,
@@ -176,8 +187,8 @@ BEGIN
         SELECT 'VIEW' AS kind, unnest('{_native, _source}'::text[]) AS name
         UNION ALL
         SELECT 'FUNCTION', unnest('{
-            _source_table, _is_watched, _has_condition, _rating_of, _columns_in_use, _rating_in, _unrenamed, _names_seen,
-            _routed
+            _source_table, _is_watched, _has_condition, _rating_of, _columns_in_use, _rating_in, _unrenamed,
+            _names_seen, _routed
         }'::text[])
     LOOP
         EXECUTE format(

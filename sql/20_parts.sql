@@ -32,7 +32,8 @@ RETURNS TABLE (
 )
 LANGUAGE sql STABLE PARALLEL SAFE
 AS $$
-    SELECT address, writer, key, size, n, coalesce(total, (n * rating)::numeric), least(low, rating), greatest(high, rating),
+    SELECT address, writer, key, size, n, coalesce(total, (n * rating)::numeric),
+        least(low, rating), greatest(high, rating),
         @extschema@._changes_in(changes, item_id, n, rating)
     FROM (
         (SELECT ctid AS address, * FROM @extschema@._pending WHERE writer = ANY(pending_also) ORDER BY writer)

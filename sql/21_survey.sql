@@ -18,7 +18,7 @@ AS $$
 $$;
 
 COMMENT ON FUNCTION @extschema@._leaves IS
-'The tables that hold the source''s rows, and whether each got its file after this snapshot, which then finds it empty.';
+'The tables that hold the source''s rows, and whether each is newer than this snapshot, which then finds it empty.';
 
 CREATE OR REPLACE FUNCTION @extschema@._stamp(leaf regclass)
 RETURNS text
@@ -123,7 +123,8 @@ BEGIN
             leaf, bool_or(part IS NOT NULL) AS is_known, bool_or(part IS NOT NULL AND began > 0) AS is_same,
             bool_or(is_behind) AS is_behind,
             -- A rewrite may write every column too, so across one only the triggers are compared.
-            bool_or(is_home AND NOT starts_with(old_stamp, CASE WHEN began > 0 THEN stamp ELSE split_part(stamp, ';', 1) END))
+            bool_or(is_home AND NOT starts_with(old_stamp,
+                CASE WHEN began > 0 THEN stamp ELSE split_part(stamp, ';', 1) END))
                 AS is_switched,
             max(n_since) FILTER (WHERE began > 0) AS most
         FROM generations GROUP BY leaf

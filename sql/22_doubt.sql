@@ -10,7 +10,8 @@ DECLARE
     is_distributed boolean := false;
 BEGIN
     IF to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL THEN
-        EXECUTE 'SELECT EXISTS (SELECT FROM pg_dist_partition WHERE logicalrelid = $1)' INTO is_distributed USING source;
+        EXECUTE 'SELECT EXISTS (SELECT FROM pg_dist_partition WHERE logicalrelid = $1)'
+            INTO is_distributed USING source;
     END IF;
     RETURN CASE
         WHEN relation.relkind NOT IN ('r', 'p') THEN 'it is a view or a foreign table'
@@ -38,11 +39,11 @@ RETURN EXISTS (
 COMMENT ON FUNCTION @extschema@._is_subscribed IS 'Whether logical replication writes to a table.';
 
 CREATE OR REPLACE FUNCTION @extschema@._unarmed()
-RETURNS TABLE (target regclass, name name, mode "char", wanted text, is_ours_to_set boolean)
+RETURNS TABLE (target regclass, name name, mode text, wanted text, is_ours_to_set boolean)
 LANGUAGE sql STABLE
 SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT tgrelid, tgname, tgenabled, wanted, pg_has_role(relowner, 'USAGE')
+    SELECT tgrelid, tgname, tgenabled::text, wanted, pg_has_role(relowner, 'USAGE')
     FROM pg_trigger JOIN pg_class ON pg_class.oid = tgrelid, LATERAL (
         SELECT CASE
             WHEN tgname IN ('@trigger@_insert', '@trigger@_update', '@trigger@_delete') THEN ''
@@ -59,7 +60,7 @@ AS $$
 $$;
 
 COMMENT ON FUNCTION @extschema@._unarmed IS
-'Our triggers that are off, or that ENABLE TRIGGER has put back to the ordinary mode, in which replication passes them by.';
+'Our triggers that are off, or that ENABLE TRIGGER has put in the ordinary mode, which replication passes by.';
 
 CREATE OR REPLACE FUNCTION @extschema@._meaning()
 RETURNS text
@@ -67,7 +68,9 @@ LANGUAGE sql STABLE
 SET search_path = pg_catalog, pg_temp
 SET quote_all_identifiers = off
 AS $$
-    SELECT coalesce(encode(sha256(convert_to(string_agg(definition, ';' ORDER BY definition COLLATE "C"), 'UTF8')), 'hex'), '')
+    SELECT coalesce(encode(
+        sha256(convert_to(string_agg(definition, ';' ORDER BY definition COLLATE "C"), 'UTF8')), 'hex'
+    ), '')
     FROM (
         SELECT pg_get_expr(adbin, adrelid)
         FROM @extschema@._used_columns() JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
@@ -75,7 +78,8 @@ AS $$
         UNION ALL
         SELECT coalesce(pg_get_function_sqlbody(f.oid), f.prosrc)
         FROM pg_rewrite AS rule
-        JOIN pg_depend AS d ON (d.classid, d.objid, d.refclassid) = ('pg_rewrite'::regclass, rule.oid, 'pg_proc'::regclass)
+        JOIN pg_depend AS d
+            ON (d.classid, d.objid, d.refclassid) = ('pg_rewrite'::regclass, rule.oid, 'pg_proc'::regclass)
         JOIN pg_proc AS f ON f.oid = d.refobjid AND f.oid <> E'@schema_in_text@._may_read'::regproc
         WHERE rule.ev_class = @extschema@._own('_native')
     ) AS definitions (definition);
@@ -119,14 +123,15 @@ BEGIN
                 WHEN mode = 'D' THEN format('trigger %s on %s is disabled', name, target)
                 WHEN mode <> 'O' OR is_ours_to_set THEN format('triggers were disabled or switched on %s', target)
                 WHEN name = '@trigger@_row' AND @extschema@._is_subscribed(source)
-                    THEN format('replication passes by trigger %s on %s, until its owner enables it ALWAYS', name, target)
+                    THEN format('replication passes by trigger %s on %s, which is not ALWAYS', name, target)
             END
             FROM @extschema@._unarmed() ORDER BY 1 LIMIT 1
         ),
         (SELECT 'a trigger was dropped' FROM @extschema@._missing_triggers() WHERE target = source LIMIT 1),
         (
             SELECT format('%s has become a partition or a child, and writes through its parent go unseen', source)
-            FROM pg_inherits JOIN pg_trigger ON tgrelid = inhrelid WHERE inhrelid = source AND tgname = '@trigger@_insert'
+            FROM pg_inherits JOIN pg_trigger ON tgrelid = inhrelid
+            WHERE inhrelid = source AND tgname = '@trigger@_insert'
         ),
         @extschema@._lasting_doubt(ARRAY(SELECT s FROM @extschema@._survey() AS s))
     );

@@ -1,4 +1,4 @@
--- What is known now: the stored totals, plus the changes that wait to be folded into them, less the parts that are gone.
+-- What is known now: the stored totals, plus the changes that wait to be folded in, less the parts that are gone.
 
 CREATE OR REPLACE FUNCTION @extschema@._no_answer(trouble text)
 RETURNS double precision
@@ -57,7 +57,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._surveyed IS 'Corrects the counts for a change to the source that no fold has recorded.';
+COMMENT ON FUNCTION @extschema@._surveyed IS
+'Corrects the counts for a change to the source that no fold has recorded.';
 
 CREATE OR REPLACE FUNCTION @extschema@._read_counts()
 RETURNS @extschema@._counts
@@ -95,7 +96,8 @@ BEGIN
         r.is_unmoved AND r.gone IS NULL AND pending.is_known IS NOT false AS is_whole, r.is_uncounted
     INTO seen
     FROM @extschema@._recorded() AS r, LATERAL (
-        SELECT sum(n) AS n, sum(total) AS total, min(low) AS low, max(high) AS high, bool_and(key = ANY(r.keys)) AS is_known
+        SELECT sum(n) AS n, sum(total) AS total, min(low) AS low, max(high) AS high,
+            bool_and(key = ANY(r.keys)) AS is_known
         FROM @extschema@._waiting(r.pending_from, r.pending_also)
     ) AS pending;
     counts := seen.counts;
@@ -172,9 +174,26 @@ $$;
 
 COMMENT ON FUNCTION @extschema@._read_state IS 'The row of _state, through a plan that is made once and kept.';
 
+CREATE OR REPLACE FUNCTION @extschema@._lock_partitions()
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    locking constant text := $q$SELECT FROM pg_partition_tree(@extschema@._source_table())$q$;
+BEGIN
+    -- To wait for one while holding the others would deadlock with a migration that takes them in another order.
+    PERFORM @extschema@._patiently(ARRAY[locking]);
+EXCEPTION WHEN lock_not_available THEN
+    EXECUTE locking;  -- this transaction is the application's too, so it waits as any query would
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._lock_partitions IS 'Locks a partitioned source for reading, all of it at once.';
+
 CREATE OR REPLACE FUNCTION @extschema@._lock_and_read_state()
 RETURNS @extschema@._state
-LANGUAGE plpgsql STABLE PARALLEL SAFE
+LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -184,10 +203,10 @@ BEGIN
     IF binding IS NULL THEN
         PERFORM @extschema@._require_bound();
     END IF;
-    PERFORM FROM @extschema@._native WHERE false;
     IF pg_partition_root(@extschema@._source_table()) IS NOT NULL THEN
-        PERFORM pg_partition_tree(@extschema@._source_table());
+        PERFORM @extschema@._lock_partitions();
     END IF;
+    PERFORM FROM @extschema@._native WHERE false;
     SELECT * INTO state FROM @extschema@._state;
     RETURN state;
 END

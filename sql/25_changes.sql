@@ -4,7 +4,8 @@ CREATE OR REPLACE FUNCTION @extschema@._changed_items(state @extschema@._state)
 RETURNS TABLE (item_id @item_id@, n bigint, total numeric, mean double precision, rater_bias double precision)
 LANGUAGE sql STABLE PARALLEL SAFE
 AS $$
-    SELECT change.item_id, merged.n, merged.total, @extschema@._mean(merged.total, merged.n), coalesce(stored.rater_bias, 0)
+    SELECT change.item_id, merged.n, merged.total, @extschema@._mean(merged.total, merged.n),
+        coalesce(stored.rater_bias, 0)
     FROM (
         SELECT item_id, sum(n)::bigint AS n, sum(total) AS total
         FROM (
@@ -24,7 +25,8 @@ AS $$
     ) AS merged;
 $$;
 
-COMMENT ON FUNCTION @extschema@._changed_items IS 'The current figures of the items whose stored totals are out of date.';
+COMMENT ON FUNCTION @extschema@._changed_items IS
+'The current figures of the items whose stored totals are out of date.';
 
 CREATE OR REPLACE FUNCTION @extschema@._read_changed_items()
 RETURNS TABLE (item_id @item_id@, n bigint, total numeric, mean double precision, rater_bias double precision)
@@ -50,7 +52,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._read_changed_items IS '_changed_items, for a view, whose reader may not see our tables.';
+COMMENT ON FUNCTION @extschema@._read_changed_items IS
+'_changed_items, for a view, whose reader may not see our tables.';
 
 CREATE OR REPLACE VIEW @extschema@._item_stats AS
 WITH changed AS (SELECT * FROM @extschema@._read_changed_items())

@@ -51,7 +51,9 @@ BEGIN
                 ) END AS rater_bias
             FROM unnest(changes) AS terms WHERE item_id IS NOT NULL GROUP BY item_id
         ) AS change
-        LEFT JOIN LATERAL (SELECT n, total FROM @extschema@._totals WHERE item_id = change.item_id OFFSET 0) AS was ON true
+        LEFT JOIN LATERAL (
+            SELECT n, total FROM @extschema@._totals WHERE item_id = change.item_id OFFSET 0
+        ) AS was ON true
         CROSS JOIN @extschema@._placed(
             change.item_id, change.n + coalesce(was.n, 0), change.total + coalesce(was.total, 0),
             coalesce(change.rater_bias, 0), new_anchor, settings
@@ -129,4 +131,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._sweep IS 'Moves the anchor if the mean has left it, and names the next items to follow.';
+COMMENT ON FUNCTION @extschema@._sweep IS
+'Moves the anchor if the mean has left it, and names the next items to follow.';

@@ -63,7 +63,8 @@ BEGIN
     ),
     deleted AS (
         DELETE FROM @extschema@._pending WHERE ctid = ANY(ARRAY(SELECT address FROM oldest WHERE is_known AND fits))
-        RETURNING key, size, n, item_id, rating, least(low, rating) AS low, greatest(high, rating) AS high, changes
+        RETURNING key, size, least(low, rating) AS low, greatest(high, rating) AS high,
+            @extschema@._changes_in(changes, item_id, n, rating) AS changes
     ),
     parts AS MATERIALIZED (
         SELECT id, key, part.low AS old_low, part.high AS old_high,
@@ -78,7 +79,7 @@ BEGIN
     SELECT
         ARRAY(
             SELECT (id, item_id, sum(n), sum(total))::@extschema@._part_totals
-            FROM (SELECT id, (unnest(@extschema@._changes_in(changes, item_id, n, rating))).* FROM deleted JOIN parts USING (key)) AS change
+            FROM (SELECT id, (unnest(changes)).* FROM deleted JOIN parts USING (key)) AS change
             GROUP BY id, item_id HAVING sum(n) <> 0 OR sum(total) <> 0
         ),
         (SELECT coalesce(sum(size), 0) FROM deleted),
@@ -154,7 +155,8 @@ BEGIN
         DELETE FROM @extschema@._parts WHERE id = ANY(gone) AND (SELECT count(*) FROM deleted) < budget
         RETURNING NULL::@item_id@, -itemless_n, -itemless_total
     )
-    SELECT array_agg(change.*::@extschema@._change) INTO removed FROM (TABLE deleted UNION ALL TABLE finished) AS change;
+    SELECT array_agg(change.*::@extschema@._change) INTO removed
+    FROM (TABLE deleted UNION ALL TABLE finished) AS change;
     RETURN coalesce(removed, '{}');
 END
 $$;

@@ -52,13 +52,15 @@ SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     -- A fold reads what other writers write, which would make SERIALIZABLE transactions conflict.
-    IF current_setting('transaction_isolation') = 'serializable' OR @extschema@._noted('written') < @extschema@._noted('asked_until') THEN
+    IF current_setting('transaction_isolation') = 'serializable'
+        OR @extschema@._noted('written') < @extschema@._noted('asked_until')
+    THEN
         RETURN;
     END IF;
     BEGIN
         PERFORM @extschema@._note('asked_until', 1e18::bigint), @extschema@._signal(NULL);
     EXCEPTION WHEN insufficient_privilege THEN
-        -- From PostgreSQL 16, logical replication may not defer a trigger. It folds each time its writes grow by a fifth.
+        -- From PostgreSQL 16, logical replication may not defer a trigger. It folds whenever it has grown by a fifth.
         PERFORM @extschema@._note('asked_until', 127 + @extschema@._noted('written') * 6 / 5);
         PERFORM @extschema@._try_to_fold(@extschema@._noted('written'));
     END;

@@ -15,7 +15,9 @@ AS $$
         UNION ALL
         SELECT target, lower(event), event, 'REFERENCING ' || tables, 'statement'
         FROM (TABLE routable UNION SELECT @extschema@._source_table() FROM routable) AS targets, (VALUES
-            ('INSERT', 'NEW TABLE new_rows'), ('UPDATE', 'NEW TABLE new_rows OLD TABLE old_rows'), ('DELETE', 'OLD TABLE old_rows')
+            ('INSERT', 'NEW TABLE new_rows'),
+            ('UPDATE', 'NEW TABLE new_rows OLD TABLE old_rows'),
+            ('DELETE', 'OLD TABLE old_rows')
         ) AS events (event, tables)
     )
     SELECT target, format(
@@ -27,7 +29,8 @@ AS $$
         AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = target AND tgname = '@trigger@_' || suffix);
 $$;
 
-COMMENT ON FUNCTION @extschema@._missing_triggers IS 'The statements that give the source and its partitions our triggers.';
+COMMENT ON FUNCTION @extschema@._missing_triggers IS
+'The statements that give the source and its partitions our triggers.';
 
 CREATE OR REPLACE FUNCTION @extschema@._watch()
 RETURNS void
@@ -77,7 +80,8 @@ DECLARE
     tracker record;
 BEGIN
     FOR tracker IN
-        SELECT oid::regproc::text AS name, pg_get_functiondef(oid) AS definition, obj_description(oid, 'pg_proc') AS about
+        SELECT oid::regproc::text AS name, pg_get_functiondef(oid) AS definition,
+            obj_description(oid, 'pg_proc') AS about
         FROM unnest('{row, statement, truncate}'::text[]) AS kind
         JOIN pg_proc ON oid = format('%I._track_%s()', @schema_name@, kind)::regprocedure
     LOOP
@@ -120,4 +124,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._guard_ratings IS 'Closes the ratings table to writes if another is attached, or opens it.';
+COMMENT ON FUNCTION @extschema@._guard_ratings IS
+'Closes the ratings table to writes if another is attached, or opens it.';

@@ -157,9 +157,8 @@ BEGIN
         );
     END IF;
     IF live AND NOT pg_has_role(relation.relowner, 'USAGE') THEN
-        RAISE WARNING 'writes to % under session_replication_role = replica go unseen. Before refresh(), have its owner run: %', source, format(
-            'ALTER TABLE %s ENABLE ALWAYS TRIGGER @trigger@_row;', source
-        );
+        RAISE WARNING 'writes to % under session_replication_role = replica go unseen until its owner runs: %',
+            source, format('ALTER TABLE %s ENABLE ALWAYS TRIGGER @trigger@_row;', source);
     END IF;
 END
 $$;

@@ -15,7 +15,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._forget IS 'Voids what was counted from the previous source and, if asked, learned from it.';
+COMMENT ON FUNCTION @extschema@._forget IS
+'Voids what was counted from the previous source and, if asked, learned from it.';
 
 CREATE OR REPLACE FUNCTION @extschema@._switch_source(
     source regclass, user_column name, item_column name, rating_column name, condition text, live boolean, path text

@@ -57,7 +57,9 @@ BEGIN
         PERFORM @extschema@._await_totals();
         PERFORM @extschema@._place(ARRAY[(coalesce(NEW.item_id, OLD.item_id), 0, 0)::@extschema@._change], anchor)
         FROM @extschema@._tally;
-    ELSIF (NEW.id, NEW.rank_damping, NEW.item_penalty) IS DISTINCT FROM (OLD.id, OLD.rank_damping, OLD.item_penalty) THEN
+    ELSIF (NEW.id, NEW.rank_damping, NEW.item_penalty)
+        IS DISTINCT FROM (OLD.id, OLD.rank_damping, OLD.item_penalty)
+    THEN
         PERFORM @extschema@._await_totals();
         PERFORM @extschema@._rebuild_totals(every_item => true);
     END IF;
@@ -65,7 +67,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._adopt_copy IS 'Orders the items that were counted here by copied settings, or a copied fit.';
+COMMENT ON FUNCTION @extschema@._adopt_copy IS
+'Orders the items that were counted here by copied settings, or a copied fit.';
 
 DO $$
 DECLARE

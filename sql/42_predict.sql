@@ -15,7 +15,7 @@ COMMENT ON FUNCTION @extschema@._explained IS 'One row of explain.';
 
 CREATE OR REPLACE FUNCTION @extschema@.explain(user_id @user_id@, item_id @item_id@)
 RETURNS @extschema@._explanation
-LANGUAGE plpgsql STABLE STRICT PARALLEL RESTRICTED SECURITY DEFINER
+LANGUAGE plpgsql STABLE STRICT SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 SET enable_seqscan = off
 SET enable_bitmapscan = off
@@ -29,7 +29,9 @@ DECLARE
     title text := (SELECT i.title FROM @extschema@.items AS i WHERE i.item_id = item.item_id);
 BEGIN
     IF state.is_behind THEN
-        RETURN @extschema@._afresh(NULL::@extschema@._explanation, format('explain(%L::@user_id@, %L::@item_id@)', user_id, item_id));
+        RETURN @extschema@._afresh(
+            NULL::@extschema@._explanation, format('explain(%L::@user_id@, %L::@item_id@)', user_id, item_id)
+        );
     END IF;
     RETURN @extschema@._explained(state, user_id, who.n, who.bias, item, title);
 END
@@ -39,7 +41,7 @@ COMMENT ON FUNCTION @extschema@.explain(@user_id@, @item_id@) IS 'The estimate f
 
 CREATE OR REPLACE FUNCTION @extschema@.predict(user_id @user_id@, item_id @item_id@)
 RETURNS double precision
-LANGUAGE plpgsql STABLE STRICT PARALLEL RESTRICTED SECURITY DEFINER
+LANGUAGE plpgsql STABLE STRICT SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 SET enable_seqscan = off
 SET enable_bitmapscan = off
@@ -84,7 +86,9 @@ BEGIN
             USING ERRCODE = 'invalid_parameter_value', HINT = 'Give one of each for every pair.';
     ELSIF state.is_behind THEN
         RETURN QUERY
-        SELECT * FROM @extschema@._afresh(NULL::@extschema@._explanation, format('predict_many(%L, %L)', user_ids, item_ids));
+        SELECT * FROM @extschema@._afresh(
+            NULL::@extschema@._explanation, format('predict_many(%L, %L)', user_ids, item_ids)
+        );
         RETURN;
     END IF;
     RETURN QUERY

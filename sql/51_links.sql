@@ -82,7 +82,9 @@ BEGIN
             USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Run `baseline-pg personalize` first.';
     ELSIF state.is_behind THEN
         RETURN QUERY
-        SELECT * FROM @extschema@._afresh(NULL::@extschema@._similar, format('similar_items(%L::@item_id@, %L)', item_id, n));
+        SELECT * FROM @extschema@._afresh(
+            NULL::@extschema@._similar, format('similar_items(%L::@item_id@, %L)', item_id, n)
+        );
         RETURN;
     END IF;
     RETURN QUERY

@@ -144,7 +144,9 @@ BEGIN
     state := @extschema@._lock_and_read_state();
     IF state.is_behind THEN
         RETURN QUERY
-        SELECT * FROM @extschema@._list_afresh(format('recommend(%L::@user_id@,', user_id), n, among, excluding, matching);
+        SELECT * FROM @extschema@._list_afresh(
+            format('recommend(%L::@user_id@,', user_id), n, among, excluding, matching
+        );
     ELSE
         who := @extschema@._read_user(state, user_id);
         RETURN QUERY SELECT * FROM @extschema@._list(state, who, n, among, excluding, matching);

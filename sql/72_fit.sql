@@ -14,7 +14,8 @@ BEGIN
         fitted_at = CASE WHEN new_user_penalty IS NOT NULL THEN now() END;
     DELETE FROM @extschema@._rater_biases;
     INSERT INTO @extschema@._rater_biases
-    SELECT * FROM unnest(item_ids, rater_biases) AS fitted (item_id, rater_bias) WHERE octet_length(item_id::text) <= 2000;
+    SELECT * FROM unnest(item_ids, rater_biases) AS fitted (item_id, rater_bias)
+    WHERE octet_length(item_id::text) <= 2000;
     PERFORM @extschema@._rebuild_totals(every_item => true);
 END
 $$;

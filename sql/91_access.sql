@@ -52,11 +52,14 @@ LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    EXECUTE format('REVOKE ALL ON %s FROM %s CASCADE', target, CASE holder WHEN 0 THEN 'PUBLIC' ELSE holder::regrole::text END);
+    EXECUTE format(
+        'REVOKE ALL ON %s FROM %s CASCADE', target, CASE holder WHEN 0 THEN 'PUBLIC' ELSE holder::regrole::text END
+    );
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._revoke IS 'Takes every right to an object from a role, and from those it passed them to.';
+COMMENT ON FUNCTION @extschema@._revoke IS
+'Takes every right to an object from a role, and from those it passed them to.';
 
 CREATE OR REPLACE FUNCTION @extschema@._close_up(older oid[] DEFAULT NULL)
 RETURNS void
@@ -69,7 +72,7 @@ AS $$
 $$;
 
 COMMENT ON FUNCTION @extschema@._close_up IS
-'Takes back what PostgreSQL grants to everyone, and what default privileges gave on objects that are not among the older.';
+'Takes back what PostgreSQL grants to everyone, and what default privileges gave on objects not among the older.';
 
 CREATE OR REPLACE FUNCTION @extschema@._grant(holder regrole, levels text[], strip boolean)
 RETURNS void
@@ -82,7 +85,9 @@ DECLARE
 BEGIN
     -- Whoever has a right to one of these got it from default privileges, along with all others of its kind.
     FOR object IN
-        WITH held AS (SELECT *, split_part(target, ' ', 1) AS kind, holder = ANY(holders) AS is_held FROM @extschema@._privileges)
+        WITH held AS (
+            SELECT *, split_part(target, ' ', 1) AS kind, holder = ANY(holders) AS is_held FROM @extschema@._privileges
+        )
         SELECT *, strip AND is_held AND (
             starts_with(name, '_') AND level IS NULL
             OR kind IN (SELECT kind FROM held WHERE is_held AND name IN ('_totals', '_pack', '_item'))
@@ -99,7 +104,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._grant IS 'Gives a role levels of access and, if asked, takes what it was given wholesale.';
+COMMENT ON FUNCTION @extschema@._grant IS
+'Gives a role levels of access and, if asked, takes what it was given wholesale.';
 
 CREATE OR REPLACE FUNCTION @extschema@._carry_grants(from_0002 boolean)
 RETURNS void
@@ -125,10 +131,12 @@ BEGIN
         is_across := from_0002 AND is_reader AND NOT role.held @> '{_totals, _pack, _item}'
             AND @extschema@._hidden_from(role.rolname) IS NOT NULL;
         IF is_across THEN
-            RAISE WARNING 'role % keeps its access, and sees across the policies of %', role.rolname, @extschema@._source_table();
+            RAISE WARNING 'role % keeps its access, and sees across the policies of %',
+                role.rolname, @extschema@._source_table();
         END IF;
         PERFORM @extschema@._grant(role.oid, ARRAY[
-            CASE WHEN is_reader THEN 'read' END, CASE WHEN is_writer THEN 'write' END, CASE WHEN is_across THEN 'across' END
+            CASE WHEN is_reader THEN 'read' END, CASE WHEN is_writer THEN 'write' END,
+            CASE WHEN is_across THEN 'across' END
         ], strip => from_0002);
         IF from_0002 AND role.held @> '{_pack}' AND has_schema_privilege(role.oid, @schema_name@, 'CREATE') THEN
             EXECUTE format($q$REVOKE CREATE ON SCHEMA @extschema@ FROM %I$q$, role.rolname);
@@ -163,7 +171,9 @@ BEGIN
         PERFORM @extschema@._refuse_reader(role::name);
     END IF;
     EXECUTE format($q$GRANT USAGE ON SCHEMA @extschema@ TO %I$q$, role);
-    PERFORM @extschema@._grant(holder, ARRAY['read', level, CASE WHEN across_policies THEN 'across' END], strip => false);
+    PERFORM @extschema@._grant(
+        holder, ARRAY['read', level, CASE WHEN across_policies THEN 'across' END], strip => false
+    );
     PERFORM @extschema@._patiently(ARRAY[$q$SELECT @extschema@._apply_policies()$q$], '1 minute');
 END
 $$;

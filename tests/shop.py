@@ -15,7 +15,8 @@ PARTITIONS = """
     );
     ALTER TABLE reviews ATTACH PARTITION reviews_1 FOR VALUES WITH (MODULUS 2, REMAINDER 1);"""
 BY_RANGE = REVIEWS.format("PARTITION BY RANGE (id)") + "".join(
-    f"CREATE TABLE reviews_{end} PARTITION OF reviews FOR VALUES FROM ({end - 99}) TO ({end + 1});" for end in (100, 200, 300)
+    f"CREATE TABLE reviews_{end} PARTITION OF reviews FOR VALUES FROM ({end - 99}) TO ({end + 1});"
+    for end in (100, 200, 300)
 )
 FILL = """INSERT INTO reviews (customer_id, product_id, stars)
     SELECT n % 23, n * n % 37, n * 7 % 9 / 2.0 + 1 FROM generate_series(1, 300) AS n;"""

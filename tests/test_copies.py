@@ -106,7 +106,12 @@ def test_subscription_to_all_tables(cluster, rec, sql, dsn, table):
         green.admin(f"CREATE SUBSCRIPTION everything CONNECTION '{blue}' PUBLICATION everything", "test")
         try:
             wait_until(lambda: not green.admin("SELECT FROM pg_subscription_rel WHERE srsubstate <> 'r'", "test"), 90)
-            for change in (rec.refresh, rec.fit, lambda: write_singly(rec.connection, 300), lambda: sql("TRUNCATE reviews")):
+            for change in (
+                rec.refresh,
+                rec.fit,
+                lambda: write_singly(rec.connection, 300),
+                lambda: sql("TRUNCATE reviews"),
+            ):
                 change()
                 sql(FILL)
                 wait_until(lambda: runner(copy.connection)(FIGURES) == sql(FIGURES))

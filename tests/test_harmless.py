@@ -9,7 +9,9 @@ from shop import COUNTED, FILL, assert_exact, attach_reviews, create_reviews
 from baseline_pg import DatabaseError, Recommender
 
 LIST = "SELECT * FROM baseline.recommend(1)"
-MANY_ITEMS = "INSERT INTO reviews (customer_id, product_id, stars) SELECT n % 99, n + 100, {} FROM generate_series(1, {}) n;"
+MANY_ITEMS = (
+    "INSERT INTO reviews (customer_id, product_id, stars) SELECT n % 99, n + 100, {} FROM generate_series(1, {}) n;"
+)
 
 
 @pytest.fixture
@@ -29,7 +31,9 @@ def settled_work(connection):
     return work_of(connection, LIST)
 
 
-@pytest.mark.parametrize("ending", ["SET CONSTRAINTS ALL IMMEDIATE", "PREPARE TRANSACTION '{}'", "SELECT baseline.refresh()"])
+@pytest.mark.parametrize(
+    "ending", ["SET CONSTRAINTS ALL IMMEDIATE", "PREPARE TRANSACTION '{}'", "SELECT baseline.refresh()"]
+)
 def test_bulk_writer_never_sleeps_behind_an_unfinished_transaction(shop, sql, connect, ending):
     name, other, watcher = shop.connection.info.dbname, connect(), connect("postgres")
     other.execute(f"BEGIN; {FILL}")
@@ -59,7 +63,7 @@ def test_django_migration_survives_beside_upkeep(shop, connect, call):
     assert_exact(shop)
 
 
-@pytest.mark.parametrize("call", ["refresh", "fit", "verify", "detach"])
+@pytest.mark.parametrize("call", ["refresh", "fit", "verify", "detach", "recommend_all"])
 def test_migration_that_locks_partitions_in_another_order_survives(rec, sql, connect, call):
     sql(create_reviews(partitioned=True))
     attach_reviews(rec)
@@ -117,7 +121,9 @@ def test_no_rating_fails_a_write(shop, sql, rating, n):
 def test_row_on_which_the_condition_fails_is_written_and_ends_live(rec, sql, connect, write, role):
     sql(create_reviews())
     rec.attach("reviews", "customer_id", "product_id", "stars", "10 / stars > 1")
-    connect("postgres").execute(f"SET session_replication_role = {role}; INSERT INTO reviews (customer_id, product_id, stars) {write}")
+    connect("postgres").execute(
+        f"SET session_replication_role = {role}; INSERT INTO reviews (customer_id, product_id, stars) {write}"
+    )
     assert not rec.model().live
     sql("DELETE FROM reviews WHERE stars = 0")
     rec.refresh()
@@ -128,7 +134,9 @@ def test_vacuum_of_our_tables_ends_no_transaction_on_a_standby():
     with Cluster("fsync=off") as primary, Recommender.connect(primary.create_owner()) as rec:
         rec.connection.execute(create_reviews() + FILL * 3)
         attach_reviews(rec)
-        rec.connection.execute("DO $$ BEGIN FOR k IN 1..3000 LOOP INSERT INTO reviews VALUES (k, k, 1, 1); END LOOP; END $$")
+        rec.connection.execute(
+            "DO $$ BEGIN FOR k IN 1..3000 LOOP INSERT INTO reviews VALUES (k, k, 1, 1); END LOOP; END $$"
+        )
         rec.refresh()
         with (
             Cluster("max_standby_streaming_delay=100", standby_of=primary) as standby,

@@ -8,7 +8,9 @@ from shop import BY_RANGE, COUNTED, FILL, assert_exact, attach_reviews, create_r
 
 from baseline_pg import Recommender, SchemaError
 
-RELOAD = "INSERT INTO reviews (customer_id, product_id, stars) SELECT n % 7, n % 31, n % 3 + 1 FROM generate_series(1, 90) n"
+RELOAD = (
+    "INSERT INTO reviews (customer_id, product_id, stars) SELECT n % 7, n % 31, n % 3 + 1 FROM generate_series(1, 90) n"
+)
 REWRITES = {
     "retype": "ALTER TABLE reviews ALTER id TYPE bigint",
     "volatile default": "ALTER TABLE reviews ADD luck float DEFAULT random()",
@@ -60,9 +62,9 @@ def test_upkeep_queued_behind_a_rewrite_sees_the_rows(shop, connect, rewrite, ca
         migration.commit()
     if call == "fit":
         assert upkeep.result().n_ratings == (90 if rewrite == "reload" else 300)
-        assert shop.fit(user_penalty=upkeep.result().user_penalty, item_penalty=upkeep.result().item_penalty).iterations == (
-            upkeep.result().iterations
-        )
+        assert shop.fit(
+            user_penalty=upkeep.result().user_penalty, item_penalty=upkeep.result().item_penalty
+        ).iterations == (upkeep.result().iterations)
         shop.fit("means")
     else:
         assert not upkeep.result()
@@ -89,7 +91,9 @@ def test_every_query_queued_behind_a_rewrite_is_exact(shop, sql, connect, rewrit
     assert_live_and_exact(shop)
 
 
-@pytest.mark.parametrize("query", ["TABLE baseline.global_mean", "TABLE baseline.item_bias", "SELECT baseline.recommend_for('{}')"])
+@pytest.mark.parametrize(
+    "query", ["TABLE baseline.global_mean", "TABLE baseline.item_bias", "SELECT baseline.recommend_for('{}')"]
+)
 def test_query_of_the_totals_alone_is_exact_behind_a_second_migration(shop, sql, connect, query):
     sql(f"BEGIN ISOLATION LEVEL SERIALIZABLE; {REWRITES['retype']}; COMMIT")
     migration = connect(autocommit=False)
@@ -177,7 +181,7 @@ def test_lists_are_quick_again_after_a_retention_job(months, sql):
 def test_partition_with_unseen_rows_ends_live(months, sql, statements):
     sql(statements)
     assert_says_so_until_refresh(months)
-    sql("INSERT INTO reviews VALUES (-6, 2, 2, 2)")if "-9" in statements else sql(FILL)
+    sql("INSERT INTO reviews VALUES (-6, 2, 2, 2)") if "-9" in statements else sql(FILL)
     assert_live_and_exact(months)
 
 
@@ -254,9 +258,15 @@ def test_table_written_along_with_a_child_ends_live(rec, sql):
         ["CREATE TABLE new AS TABLE reviews", "ALTER TABLE reviews RENAME TO old; ALTER TABLE new RENAME TO reviews"],
         ["ALTER TABLE reviews RENAME TO old", "SELECT baseline.refresh()", "CREATE TABLE reviews AS TABLE old"],
         ["CREATE SCHEMA attic; ALTER TABLE reviews SET SCHEMA attic; CREATE TABLE reviews AS TABLE attic.reviews"],
-        ["ALTER TABLE reviews ADD new numeric DEFAULT 2", "ALTER TABLE reviews RENAME stars TO old", "ALTER TABLE reviews RENAME new TO stars"],
-        ["ALTER TABLE reviews RENAME customer_id TO x; ALTER TABLE reviews RENAME product_id TO customer_id;"
-         "ALTER TABLE reviews RENAME x TO product_id"],
+        [
+            "ALTER TABLE reviews ADD new numeric DEFAULT 2",
+            "ALTER TABLE reviews RENAME stars TO old",
+            "ALTER TABLE reviews RENAME new TO stars",
+        ],
+        [
+            "ALTER TABLE reviews RENAME customer_id TO x; ALTER TABLE reviews RENAME product_id TO customer_id;"
+            "ALTER TABLE reviews RENAME x TO product_id"
+        ],
     ],
 )
 def test_swap_of_names_is_an_error_until_attached_again(shop, sql, steps):

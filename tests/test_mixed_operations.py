@@ -15,7 +15,12 @@ from baseline_pg import Recommender
 
 LEVELS = ["READ COMMITTED", "READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"]
 # What any application must retry beside its own migrations. A deadlock is among them, since these lock partitions.
-RETRIED = (psycopg.errors.SerializationFailure, psycopg.errors.DeadlockDetected, psycopg.errors.CheckViolation, psycopg.errors.UndefinedTable)
+RETRIED = (
+    psycopg.errors.SerializationFailure,
+    psycopg.errors.DeadlockDetected,
+    psycopg.errors.CheckViolation,
+    psycopg.errors.UndefinedTable,
+)
 
 
 def random_write(chance, ids):
@@ -81,7 +86,9 @@ class Operator:
     def remove_partition(self):
         if self.partitioned and len(self.ids) > 2:
             n = self.ids.pop(self.chance.randrange(len(self.ids)))
-            self.migrate(self.chance.choice(["DROP TABLE {}", "ALTER TABLE reviews DETACH PARTITION {}"]).format(f"reviews_{n}"))
+            self.migrate(
+                self.chance.choice(["DROP TABLE {}", "ALTER TABLE reviews DETACH PARTITION {}"]).format(f"reviews_{n}")
+            )
 
     def attach_filled(self):
         if self.partitioned:
@@ -101,13 +108,17 @@ class Operator:
         self.sql(f"VACUUM FULL {self.leaf()}")
 
     def rename(self):
-        self.migrate("ALTER TABLE reviews RENAME stars TO score; UPDATE reviews SET score = 2 WHERE customer_id = 1;"
-            "ALTER TABLE reviews RENAME score TO stars")
+        self.migrate(
+            "ALTER TABLE reviews RENAME stars TO score; UPDATE reviews SET score = 2 WHERE customer_id = 1;"
+            "ALTER TABLE reviews RENAME score TO stars"
+        )
 
     def write_unseen(self):
         leaf = self.leaf()
-        self.migrate(f"ALTER TABLE {leaf} DISABLE TRIGGER USER; UPDATE {leaf} SET stars = 1 WHERE customer_id = 2;"
-            f"ALTER TABLE {leaf} ENABLE TRIGGER USER")
+        self.migrate(
+            f"ALTER TABLE {leaf} DISABLE TRIGGER USER; UPDATE {leaf} SET stars = 1 WHERE customer_id = 2;"
+            f"ALTER TABLE {leaf} ENABLE TRIGGER USER"
+        )
         return True
 
     def refresh(self):
@@ -124,7 +135,14 @@ class Operator:
     def operate(self, rec):
         self.rec, self.sql = rec, rec.connection.execute
         operations = [self.add_partition, self.remove_partition, self.truncate] * 3 + [self.rewrite, self.refresh] * 2
-        operations += [self.attach_filled, self.vacuum_full, self.rename, self.write_unseen, self.fit, self.attach_again]
+        operations += [
+            self.attach_filled,
+            self.vacuum_full,
+            self.rename,
+            self.write_unseen,
+            self.fit,
+            self.attach_again,
+        ]
         return self.chance.choice(operations)()
 
 

@@ -4,6 +4,7 @@ import re
 
 import psycopg
 import pytest
+from access import assert_only_a_reader, readable, rows_of
 from cluster import client
 from conftest import command
 from shop import FILL, assert_exact, attach_reviews, create_reviews
@@ -13,14 +14,6 @@ from baseline_pg import DatabaseError, Recommender
 POLICY = """ALTER TABLE reviews ENABLE ROW LEVEL SECURITY;
     CREATE POLICY own ON reviews USING (customer_id = nullif(current_setting('app.user_id', true), '')::int);"""
 DEFAULTS = "".join(f"ALTER DEFAULT PRIVILEGES GRANT ALL ON {kind} TO app;" for kind in ("TABLES", "FUNCTIONS"))
-FOR_THE_OWNER = [
-    "TABLE baseline._native",
-    "TABLE baseline._totals",
-    "TABLE baseline.ratings",
-    "DELETE FROM baseline.items",
-    "SELECT baseline.configure(clip => false)",
-    "SELECT baseline.detach()",
-]
 
 
 @pytest.fixture
@@ -39,26 +32,6 @@ def member(cluster, connect):
         return connect(role)
 
     return connect_as
-
-
-def readable(connection):
-    """Return those of the recommender's tables and views that show a row, apart from settings and catalogs."""
-    names = connection.execute("""SELECT relname FROM pg_class
-        WHERE relnamespace = 'baseline'::regnamespace AND relkind IN ('r', 'v')
-            AND relname NOT IN ('_alembic_version', '_settings', '_contents', '_privileges')""").fetchall()
-    return {name for (name,) in names if rows_of(connection, f"SELECT FROM baseline.{name}")}
-
-
-def rows_of(connection, statement):
-    try:
-        return connection.execute(statement).rowcount
-    except psycopg.errors.InsufficientPrivilege:
-        return None
-
-
-def assert_only_a_reader(connection):
-    assert rows_of(connection, "SELECT FROM baseline.recommend(1), baseline.item_bias, baseline.model")
-    assert [statement for statement in FOR_THE_OWNER if rows_of(connection, statement) is not None] == []
 
 
 @pytest.mark.parametrize("policies", ["before the attach", "before a refresh"])
@@ -110,7 +83,9 @@ def test_plain_grant_is_refused_and_the_wrapper_that_it_shows_works(rec, sql, co
     sql(wrapper)
     app = connect("app")
     app.execute("SET app.user_id = 3")
-    assert app.execute("SELECT item_id FROM my_recommendations()").fetchall() == [(r.item_id,) for r in rec.recommend(3)]
+    assert app.execute("SELECT item_id FROM my_recommendations()").fetchall() == [
+        (r.item_id,) for r in rec.recommend(3)
+    ]
     assert readable(app) == set()
     sql(across)
     assert_only_a_reader(app)

@@ -86,7 +86,11 @@ def test_whole_life_of_a_recommender_under_a_setting(connect, setting, schema):
 
 
 def test_printed_script_installs_without_standard_strings(dsn, rec, sql):
-    psql(dsn, "SET standard_conforming_strings = off;\n" + command("sql", "--user-id-type=bigint", "--item-id-type=bigint").stdout)
+    psql(
+        dsn,
+        "SET standard_conforming_strings = off;\n"
+        + command("sql", "--user-id-type=bigint", "--item-id-type=bigint").stdout,
+    )
     sql(create_reviews())
     attach_reviews(rec)
     assert_exact(rec)
@@ -98,7 +102,9 @@ def test_option_for_one_value_is_refused_when_given_two(cli, sql):
     assert "--user is given more than once" in cli("attach", "reviews", *words, fails=True).stderr
 
 
-@pytest.mark.parametrize(("words", "ending"), [(["status", "--format=csv"], b"\r\n"), (["psql", "-Atc", "SELECT 7"], b"7\n")])
+@pytest.mark.parametrize(
+    ("words", "ending"), [(["status", "--format=csv"], b"\r\n"), (["psql", "-Atc", "SELECT 7"], b"7\n")]
+)
 def test_output_and_psql_as_on_windows(rec, dsn, words, ending):
     rec.install()
     done = subprocess.run([sys.executable, "-c", AS_ON_WINDOWS, *words, "--dsn", dsn], capture_output=True)

@@ -14,14 +14,20 @@ from baseline_pg.errors import Error
 
 
 class _Commands(click.Group):
-    def resolve_command(self, ctx: click.Context, args: list[str]) -> tuple[str | None, click.Command | None, list[str]]:
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
         """Refuse an option that takes one value and is given two, of which click would keep the last."""
         name, command, rest = super().resolve_command(ctx, args)
         if command:
             own = command.context_class(command, ctx, name, resilient_parsing=True, **command.context_settings)
             given = command.make_parser(own).parse_args(rest.copy())[2]
             for option in given:
-                if isinstance(option, click.Option) and not (option.multiple or option.is_flag) and given.count(option) > 1:
+                if (
+                    isinstance(option, click.Option)
+                    and not (option.multiple or option.is_flag)
+                    and given.count(option) > 1
+                ):
                     raise click.UsageError(f"{option.opts[0]} is given more than once, and takes one value.", own)
         return name, command, rest
 

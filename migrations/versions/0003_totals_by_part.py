@@ -63,8 +63,8 @@ BEGIN
         UNION ALL
         SELECT 'FUNCTION', oid::regprocedure::text, 100 + place
         FROM unnest('{
-            grant_access, _tally_query, _append_query, _bind, _close_to_public, _count_source, _fold, _follow_names, _is_turn_to_fold,
-            _no_answer, _placed, _rating_in, _rating_of, _recount, _rewatch_replication, _seed,
+            grant_access, _tally_query, _append_query, _bind, _close_to_public, _count_source, _fold, _follow_names,
+            _is_turn_to_fold, _no_answer, _placed, _rating_in, _rating_of, _recount, _rewatch_replication, _seed,
             _track_truncate, _watch
         }'::name[]) WITH ORDINALITY AS listed (proname, place)
         JOIN pg_proc USING (proname) WHERE pronamespace = quote_ident(@schema_name@)::regnamespace
@@ -170,7 +170,7 @@ ALTER TABLE @extschema@._pending DROP folds, ADD key text NOT NULL DEFAULT '', A
     ADD item_id @item_id@, ADD rating double precision,
     ALTER total DROP NOT NULL, ALTER changes DROP NOT NULL, ALTER changes SET STORAGE EXTERNAL;
 COMMENT ON TABLE @extschema@._pending IS
-    'Changes not yet folded into the totals: one rating with an n of 1 or -1, or else an array of changes with its sums.';
+    'Changes not yet folded into the totals: one rating with an n of 1 or -1, or an array of changes with its sums.';
 
 -- A vacuum that shortens a table locks it, and a standby then stalls or ends the transactions that have read it.
 DO $$

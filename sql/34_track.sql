@@ -1,98 +1,4 @@
--- A write to the source appends its change to _pending, in its own transaction. It shares no row with any other
--- writer, so it never waits for one.
-
-CREATE OR REPLACE FUNCTION @extschema@._append_query(counts text)
-RETURNS text
-LANGUAGE sql IMMUTABLE
-RETURN format(
-    $$
-    WITH by_item AS (
-        SELECT key, item_id, sum(n)::bigint AS n, sum(total) AS total, min(low) AS low, max(high) AS high
-        FROM (%s) AS counts (key, item_id, n, total, low, high) WHERE key IS NOT NULL
-        GROUP BY key, item_id HAVING sum(n) <> 0 OR sum(total) <> 0 OR num_nonnulls(min(low), max(high)) > 0
-    )
-    INSERT INTO @extschema@._pending (key, size, n, total, low, high, changes)
-    SELECT key, count(*), sum(n), sum(total), min(low), max(high), array_agg((item_id, n, total)::@extschema@._change)
-    FROM (SELECT *, row_number() OVER (PARTITION BY key) / 500 AS piece FROM by_item) AS numbered
-    GROUP BY key, piece
-    $$,
-    counts
-);
-
-COMMENT ON FUNCTION @extschema@._append_query IS
-'The statement that appends a query''s changes, in pieces that any fold can afford. As text, it is planned for its size.';
-
-CREATE OR REPLACE FUNCTION @extschema@._append_doubt()
-RETURNS void
-LANGUAGE sql
-AS $$ INSERT INTO @extschema@._pending (key, n, total, changes) VALUES ('?', 0, 0, '{}'); $$;
-
-COMMENT ON FUNCTION @extschema@._append_doubt IS 'Lets a write that cannot be counted go on, and ends model.live.';
-
-CREATE OR REPLACE FUNCTION @extschema@._rows_query(added text, removed text, choice text, n_done bigint)
-RETURNS text
-LANGUAGE sql STABLE
--- Sixteenths add up exactly as integers, and spare the slow cast to numeric, which halves the time.
-RETURN format(
-    $$
-    SELECT @extschema@._key(leaf), item_id, sum(n),
-        coalesce(sum(n * (16 * rating)::integer) FILTER (WHERE is_round), 0) * 0.0625
-            + coalesce(sum((n * rating)::numeric) FILTER (WHERE NOT is_round), 0),
-        nullif(min(rating), min(rating) FILTER (WHERE n < 0)), nullif(max(rating), max(rating) FILTER (WHERE n < 0))
-    FROM (
-        SELECT *, abs(rating) < 1e6 AND 16 * rating = trunc(16 * rating) AS is_round
-        FROM (%s) AS changes (leaf, item_id, rating, n) WHERE leaf IS NOT NULL OFFSET %s
-    ) AS rest
-    GROUP BY leaf, item_id
-    $$,
-    (
-        SELECT string_agg(format(
-            'SELECT * FROM (SELECT r.leaf, r.item_id, r.rating, %s FROM %s AS written, LATERAL (%s) AS r OFFSET 0) AS once', side.sign, side.relation,
-            coalesce(@extschema@._rating_query(choice), $$SELECT * FROM @extschema@._rating_in(written.*)$$)
-        ), ' UNION ALL ')
-        FROM (VALUES (added, 1), (removed, -1)) AS side (relation, sign)
-        WHERE side.relation IS NOT NULL
-    ),
-    coalesce(n_done, 0)
-);
-
-COMMENT ON FUNCTION @extschema@._rows_query IS
-'The net change of transition tables. Where _rating_in is out of date, it is given the SQL to use instead.';
-
-CREATE OR REPLACE FUNCTION @extschema@._is_turn_to_fold(n_written bigint)
-RETURNS boolean
-LANGUAGE sql
--- A transaction counts its changes, and folds if they pass a mark that its id puts between 1 and 127. So about one
--- change in 127 leads to a fold, with no counter for the writers to share.
-RETURN @extschema@._note('written', coalesce(@extschema@._noted('written'), 0) + n_written)
-    > pg_current_xact_id()::text::bigint % 127;
-
-COMMENT ON FUNCTION @extschema@._is_turn_to_fold IS 'Counts changes, and says whether this transaction is to fold.';
-
-CREATE OR REPLACE FUNCTION @extschema@._append(added @extschema@._leaf_rating[], removed @extschema@._leaf_rating[])
-RETURNS void
-LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp
-SET plan_cache_mode = force_generic_plan
-AS $$
-DECLARE
-    n_written bigint;
-BEGIN
-    IF added = removed THEN
-        RETURN;
-    END IF;
-    INSERT INTO @extschema@._pending (key, n, item_id, rating)
-    SELECT key, 1, item_id, rating FROM unnest(added) WHERE key IS NOT NULL
-    UNION ALL
-    SELECT key, -1, item_id, rating FROM unnest(removed) WHERE key IS NOT NULL;
-    GET DIAGNOSTICS n_written = ROW_COUNT;
-    IF n_written > 0 AND @extschema@._is_turn_to_fold(n_written) THEN
-        PERFORM @extschema@._fold_later();
-    END IF;
-END
-$$;
-
-COMMENT ON FUNCTION @extschema@._append IS 'Appends a few ratings, one change each.';
+-- The functions behind the triggers on the source. 14_routes.sql says which of them counts which write.
 
 CREATE OR REPLACE FUNCTION @extschema@._track_statement()
 RETURNS trigger
@@ -142,15 +48,21 @@ BEGIN
     BEGIN
         -- A few rows go through plans that are kept. Just after a rename or a restore, none of those fits.
         IF unrenamed IS NOT NULL AND TG_OP <> 'DELETE' THEN
-            added := ARRAY(SELECT r.*::@extschema@._leaf_rating FROM new_rows, @extschema@._rating_in(new_rows.*) AS r LIMIT 21);
+            added := ARRAY(
+                SELECT r.*::@extschema@._leaf_rating FROM new_rows, @extschema@._rating_in(new_rows.*) AS r LIMIT 21
+            );
         END IF;
         IF unrenamed IS NOT NULL AND TG_OP <> 'INSERT' THEN
-            removed := ARRAY(SELECT r.*::@extschema@._leaf_rating FROM old_rows, @extschema@._rating_in(old_rows.*) AS r LIMIT 21);
+            removed := ARRAY(
+                SELECT r.*::@extschema@._leaf_rating FROM old_rows, @extschema@._rating_in(old_rows.*) AS r LIMIT 21
+            );
         END IF;
         IF unrenamed IS NULL OR greatest(cardinality(added), cardinality(removed)) > 20 THEN
             DECLARE
                 settings constant jsonb := '{"jit": "off", "enable_sort": "off", "work_mem": "64MB"}';
-                theirs jsonb := (SELECT jsonb_object_agg(name, current_setting(name)) FROM jsonb_object_keys(settings) AS name);
+                theirs jsonb := (
+                    SELECT jsonb_object_agg(name, current_setting(name)) FROM jsonb_object_keys(settings) AS name
+                );
             BEGIN
                 -- Not as SET clauses, which every small write would pay for.
                 PERFORM set_config(key, value, true) FROM jsonb_each_text(settings);
@@ -160,7 +72,8 @@ BEGIN
                 ));
                 PERFORM set_config(key, value, true) FROM jsonb_each_text(theirs);
             END;
-            EXECUTE 'SELECT count(*) FROM ' || CASE TG_OP WHEN 'DELETE' THEN 'old_rows' ELSE 'new_rows' END INTO n_written;
+            EXECUTE 'SELECT count(*) FROM ' || CASE TG_OP WHEN 'DELETE' THEN 'old_rows' ELSE 'new_rows' END
+                INTO n_written;
         END IF;
     EXCEPTION WHEN OTHERS THEN  -- the condition fails on some row
         PERFORM @extschema@._append_doubt();
@@ -255,7 +168,8 @@ BEGIN
     EXECUTE @extschema@._append_query($q$
         SELECT key, item_id, -n, -total, NULL::double precision, NULL::double precision
         FROM (
-            SELECT key, (unnest(changes)).* FROM @extschema@._waiting(NULL, ARRAY[pg_current_xact_id()]) WHERE key = ANY($1)
+            SELECT key, (unnest(changes)).* FROM @extschema@._waiting(NULL, ARRAY[pg_current_xact_id()])
+            WHERE key = ANY($1)
             UNION ALL
             SELECT key, item_id, n, total FROM @extschema@._parts, LATERAL (
                 SELECT * FROM @extschema@._part_counts() WHERE part = id OFFSET 0
@@ -271,4 +185,5 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._track_truncate IS 'Has the transaction fold away the totals of a table that it emptied.';
+COMMENT ON FUNCTION @extschema@._track_truncate IS
+'Has the transaction fold away the totals of a table that it emptied.';
