@@ -21,6 +21,7 @@ SUITES = {
     "personal": learning.personal,
     "accuracy": learning.accuracy,
     "burst": writing.after_a_burst,
+    "upheaval": writing.after_an_upheaval,
     "huge": serving.huge,
 }
 

@@ -114,3 +114,33 @@ def after_a_burst(bench: Bench) -> None:
         rec.connection.execute("ALTER SYSTEM RESET autovacuum")
         rec.connection.execute("SELECT pg_reload_conf()")
         bench.settle()
+
+
+def after_an_upheaval(bench: Bench) -> None:
+    heading("A top 10 after the mean moves or a partition goes, with no refresh")
+    rec, name = bench.empty("moved", "bigint"), "1M"
+    rec.connection.execute(f"""
+        {TABLE.format("aging", "bigint")} PARTITION BY RANGE (user_id);
+        CREATE TABLE aging_old PARTITION OF aging FOR VALUES FROM (MINVALUE) TO (0);
+        CREATE TABLE aging_new PARTITION OF aging DEFAULT;
+        INSERT INTO aging SELECT -1 - k / 100, k % 100000, 1 + k::bigint * k % 7919 % 5
+        FROM generate_series(1, 500000) AS k""")
+    bench.psql(f"\\copy aging FROM '{bench.data(name).path}' CSV HEADER")
+    rec.attach("aging", "user_id", "item_id", "rating")
+    bench.settle()
+    query = "SELECT * FROM moved.recommend(:u)"
+    [quiet] = bench.queries(name, query)
+    changes = {
+        "one wild rating moves the mean by 0.8": "INSERT INTO aging VALUES (-1, -1, -1200000)",
+        "a partition with 100,000 items is dropped": "DROP TABLE aging_old",
+    }
+    for change, statement in changes.items():
+        bench.psql(statement)
+        [at_once] = bench.queries(name, query)
+        bench.pgbench(_INSERT.format(table="aging"), "-c2", "-t", 5500)
+        [later] = bench.queries(name, query)
+        report(f"{change}: at once", at_once, f"quiet: {quiet}", at_once.median / quiet.median)
+        report("11,000 inserts later", later, f"quiet: {quiet}", later.median / quiet.median, "≤ 3")
+    assert (rec.verify(), rec.model().live) == ([], True)
+    rec.uninstall()
+    rec.connection.execute("DROP TABLE aging")

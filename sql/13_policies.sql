@@ -43,20 +43,46 @@ $$;
 COMMENT ON FUNCTION @extschema@._hidden_from IS
 'The table of the source whose policies bind a role or, given NULL, anyone. NULL if there is none.';
 
-CREATE OR REPLACE FUNCTION @extschema@._across_policies()
-RETURNS boolean
-LANGUAGE sql IMMUTABLE
-RETURN TRUE;
+CREATE OR REPLACE FUNCTION @extschema@._let_across(roles name[])
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    propagation text := @extschema@._citus_propagation('off');
+BEGIN
+    -- A function, so that a dump of the schema keeps it. A restore could hand a privilege to anyone.
+    EXECUTE format(
+        $q$CREATE OR REPLACE FUNCTION @extschema@._across_policies() RETURNS name[] LANGUAGE sql STABLE PARALLEL SAFE
+        RETURN %L::name[];
+        COMMENT ON FUNCTION @extschema@._across_policies IS 'The roles that the owner lets see across policies.'$q$,
+        ARRAY(SELECT DISTINCT role FROM unnest(roles) AS role ORDER BY role)
+    );
+    PERFORM @extschema@._citus_propagation(propagation);
+END
+$$;
 
-COMMENT ON FUNCTION @extschema@._across_policies IS
-'The right to execute this is the owner''s word that a role may see across the source''s policies.';
+COMMENT ON FUNCTION @extschema@._let_across IS 'Generates _across_policies.';
+
+DO $$
+BEGIN
+    PERFORM @extschema@._let_across('{}') WHERE to_regproc(format('%I._across_policies', @schema_name@)) IS NULL;
+END
+$$;
 
 CREATE OR REPLACE FUNCTION @extschema@._may_cross_policies(role name)
 RETURNS boolean
-LANGUAGE sql STABLE PARALLEL SAFE
-RETURN has_function_privilege(role, E'@schema_in_text@._across_policies'::regproc, 'EXECUTE');
+LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN pg_has_role(role, current_user, 'USAGE') OR EXISTS (
+        SELECT FROM pg_roles WHERE rolname = ANY(@extschema@._across_policies()) AND pg_has_role(role, oid, 'USAGE')
+    );
+END
+$$;
 
-COMMENT ON FUNCTION @extschema@._may_cross_policies IS 'Whether the owner has let a role see across the policies.';
+COMMENT ON FUNCTION @extschema@._may_cross_policies IS 'Whether a role is the owner, or has the owner''s word.';
 
 CREATE OR REPLACE FUNCTION @extschema@._may_read(source regclass)
 RETURNS boolean
@@ -91,6 +117,33 @@ END
 $$;
 
 COMMENT ON FUNCTION @extschema@._refuse_reader IS 'Raises if the source has policies that bind a role.';
+
+CREATE OR REPLACE FUNCTION @extschema@._caller()
+RETURNS name
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN coalesce(nullif(current_setting('role'), 'none'), session_user);
+
+COMMENT ON FUNCTION @extschema@._caller IS 'The session''s role, which is not current_user inside our functions.';
+
+CREATE OR REPLACE FUNCTION @extschema@._check_caller()
+RETURNS void
+LANGUAGE plpgsql STABLE PARALLEL SAFE
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    caller name := @extschema@._caller();
+BEGIN
+    -- Policies may come after a grant, and a restore may open our functions. The user of a wrapper has no grant.
+    IF has_schema_privilege(caller, @schema_name@, 'USAGE')
+        AND has_function_privilege(caller, E'@schema_in_text@._read_counts'::regproc, 'EXECUTE')
+        AND @extschema@._hidden_from(caller) IS NOT NULL AND NOT @extschema@._may_cross_policies(caller)
+    THEN
+        PERFORM @extschema@._refuse_reader(caller);
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._check_caller IS 'Refuses a caller who would see across policies with no leave to.';
 
 CREATE OR REPLACE FUNCTION @extschema@._apply_policies()
 RETURNS void

@@ -85,6 +85,22 @@ $$;
 
 COMMENT ON FUNCTION @extschema@._spelling IS 'All that the generated text rests on.';
 
+CREATE OR REPLACE FUNCTION @extschema@._source_if_spelled(spelling text)
+RETURNS regclass
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    -- A detached partition's triggers outlive the source, and with it _source_table.
+    IF NOT @extschema@._is_bound() THEN
+        RETURN NULL;
+    END IF;
+    RETURN CASE WHEN @extschema@._spelling() = spelling THEN @extschema@._source_table() END;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._source_if_spelled IS 'The source, if this is still its spelling.';
+
 CREATE OR REPLACE FUNCTION @extschema@._follow_names(seen jsonb)
 RETURNS void
 LANGUAGE plpgsql
@@ -105,8 +121,8 @@ BEGIN
     -- Being IMMUTABLE, it is run when a plan is made, and costs nothing after. The plan then holds the table as a
     -- constant, so any change to the table discards the plan, and it is asked again.
     EXECUTE format(
-        $q$CREATE OR REPLACE FUNCTION @extschema@._unrenamed() RETURNS regclass LANGUAGE sql IMMUTABLE PARALLEL SAFE
-        RETURN CASE WHEN @extschema@._spelling() = %L THEN @extschema@._source_table() END$q$,
+        $q$CREATE OR REPLACE FUNCTION @extschema@._unrenamed() RETURNS regclass LANGUAGE sql IMMUTABLE
+        RETURN @extschema@._source_if_spelled(%L)$q$,
         @extschema@._spelling()
     );
     EXECUTE format(

@@ -26,21 +26,43 @@ RETURN array(
 
 COMMENT ON FUNCTION @extschema@._column_names IS 'A table''s columns, in order.';
 
-CREATE OR REPLACE FUNCTION @extschema@._plain_partitions(source regclass)
+CREATE OR REPLACE FUNCTION @extschema@._written_tables()
+RETURNS oid[]
+LANGUAGE sql
+RETURN array(
+    SELECT relation FROM pg_locks
+    WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock'
+);
+
+COMMENT ON FUNCTION @extschema@._written_tables IS 'The tables that this transaction can look at without a wait.';
+
+CREATE OR REPLACE FUNCTION @extschema@._plain_partitions(source regclass, among oid[] DEFAULT NULL)
 RETURNS SETOF oid
 LANGUAGE sql STABLE
 SET search_path = pg_catalog, pg_temp
 AS $$
-    -- The default partition's bounds change with its siblings, and a transition table is read by position.
-    SELECT oid FROM pg_inherits JOIN pg_partitioned_table ON partrelid = inhparent JOIN pg_class ON oid = inhrelid
-    WHERE inhparent = source AND oid <> partdefid AND relkind = 'r'
-        AND @extschema@._column_names(oid) = @extschema@._column_names(source);
+    SELECT oid
+    FROM (
+        -- The default partition's bounds change with its siblings.
+        SELECT oid, pg_get_partition_constraintdef(oid) AS bounds
+        FROM pg_inherits JOIN pg_partitioned_table ON partrelid = inhparent JOIN pg_class ON oid = inhrelid
+        WHERE inhparent = source AND oid <> partdefid AND relkind = 'r' AND (oid = ANY(among)) IS NOT false
+        OFFSET 0
+    ) AS partitions
+    -- A transition table is read by position.
+    WHERE @extschema@._column_names(oid) = @extschema@._column_names(source)
+        -- Bounds are kept as text. So they may name no type or function of the user's, which could be renamed, and
+        -- hold no value that a writer's settings would read in another way.
+        AND regexp_replace(bounds, $q$'[^']*'$q$, '', 'g') !~ '[[:alpha:]_"][0-9]*[.]'
+        AND strpos(bounds, chr(92)) = 0 AND bounds !~ '[{]|::(interval|money)';
 $$;
 
 COMMENT ON FUNCTION @extschema@._plain_partitions IS
-'The partitions whose rows a statement trigger can place and read.';
+'The partitions whose rows a statement trigger can place and read. It locks each that it looks at.';
 
-CREATE OR REPLACE FUNCTION @extschema@._routes(OUT leaves oid[], OUT listing text, OUT choice text)
+CREATE OR REPLACE FUNCTION @extschema@._routes(
+    among oid[] DEFAULT NULL, OUT leaves oid[], OUT listing text, OUT choice text
+)
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
 -- So that the bounds are read back as they are.
@@ -60,7 +82,7 @@ BEGIN
         FROM pg_trigger
         WHERE tgname = '@trigger@_row' AND pg_relation_filenode(tgrelid) IS NOT NULL
             AND tgrelid IN (SELECT tgrelid FROM pg_trigger WHERE tgname = '@trigger@_insert')
-            AND tgrelid IN (SELECT source UNION SELECT @extschema@._plain_partitions(source))
+            AND tgrelid IN (SELECT source UNION SELECT @extschema@._plain_partitions(source, among))
         ORDER BY tgrelid DESC
     ),
     spelled AS (
@@ -99,9 +121,7 @@ BEGIN
     SELECT source WHERE pg_relation_filenode(source) IS NOT NULL
     UNION ALL
     SELECT oid::regclass FROM @extschema@._plain_partitions(source) AS leaf JOIN pg_class ON oid = leaf
-    WHERE has_table_privilege(oid, 'TRIGGER') AND has_schema_privilege(relnamespace, 'USAGE')
-        -- Bounds are kept as text, in which a user's own type or function could lose its name.
-        AND regexp_replace(pg_get_partition_constraintdef(oid), $q$'[^']*'$q$, '', 'g') !~ '[[:alpha:]_"][0-9]*[.]';
+    WHERE has_table_privilege(oid, 'TRIGGER') AND has_schema_privilege(relnamespace, 'USAGE');
 END
 $$;
 

@@ -103,16 +103,13 @@ DECLARE
         CASE WHEN is_whole THEN 'IS NOT NULL' ELSE 'BETWEEN -1e100 AND 1e100' END, coalesce(condition, 'true')
     );
     -- Citus sends the view's query to its workers, where we have no function.
-    gate text := CASE
-        WHEN to_regclass('pg_catalog.pg_dist_partition') IS NULL THEN format($q$@extschema@._may_read(%L)$q$, qualified)
-        ELSE (
-            SELECT format(
-                $q$NOT (pg_has_role('pg_read_all_data', 'USAGE') AND (%s))$q$,
-                coalesce(string_agg(format('row_security_active(%L::regclass)', oid::regclass), ' OR '), 'false')
-            )
-            FROM pg_class WHERE oid = ANY(@extschema@._tables_under(source)) AND relkind IN ('r', 'p')
-        )
-    END;
+    gate text := (
+        SELECT string_agg(format(CASE
+            WHEN to_regclass('pg_catalog.pg_dist_partition') IS NULL THEN $q$@extschema@._may_read(%L)$q$
+            ELSE $q$NOT (pg_has_role('pg_read_all_data', 'USAGE') AND row_security_active(%L::regclass))$q$
+        END, oid::regclass), ' AND ' ORDER BY oid::regclass::text)
+        FROM pg_class WHERE oid = ANY(@extschema@._tables_under(source))
+    );
     used record;
     generated record;
 BEGIN
@@ -177,11 +174,7 @@ BEGIN
         BEGIN ATOMIC SELECT ROW(%s) IS NULL AS end_of_columns FROM %s AS written, (SELECT) AS other; END$q$,
         used.columns, qualified
     );
-    -- In an upgrade, the alias is the name that the table was attached by.
-    PERFORM @extschema@._follow_names(CASE
-        WHEN alias = relation.relname THEN '[]'
-        ELSE jsonb_build_array(jsonb_set(@extschema@._names(), '{table}', to_jsonb(alias)))
-    END);
+    PERFORM @extschema@._follow_names('[]');
 
     FOR generated IN
         SELECT 'VIEW' AS kind, unnest('{_native, _source}'::text[]) AS name
@@ -211,6 +204,9 @@ BEGIN
             (kept ->> 'table')::oid, kept ->> 'alias', kept #>> '{columns, 0}', kept #>> '{columns, 1}',
             kept #>> '{columns, 2}', kept ->> 'condition', (kept -> 'live')::boolean, 'pg_catalog, pg_temp'
         );
+        PERFORM @extschema@._follow_names(jsonb_build_array(
+            @extschema@._names() || jsonb_build_object('table', kept -> 'alias', 'columns', kept -> 'first_names')
+        ));
     ELSIF NOT @extschema@._is_bound() THEN
         PERFORM @extschema@._bind(
             @extschema@._own('ratings'), 'ratings', 'user_id', 'item_id', 'rating', NULL, true, 'pg_catalog, pg_temp'

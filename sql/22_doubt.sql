@@ -46,14 +46,13 @@ AS $$
     SELECT tgrelid, tgname, tgenabled::text, wanted, pg_has_role(relowner, 'USAGE')
     FROM pg_trigger JOIN pg_class ON pg_class.oid = tgrelid, LATERAL (
         SELECT CASE
-            WHEN tgname IN ('@trigger@_insert', '@trigger@_update', '@trigger@_delete') THEN ''
             WHEN tgname = '@trigger@_copied_change' THEN 'REPLICA'
             WHEN tgname = '@trigger@_row' AND tgrelid IN (SELECT unnest((@extschema@._routes()).leaves)) THEN 'REPLICA'
             ELSE 'ALWAYS'
         END AS wanted
     ) AS modes
-    WHERE starts_with(tgname, '@trigger@_') AND tgenabled::text <> left(wanted || 'O', 1)
-        AND (tgenabled, wanted) <> ('A', 'REPLICA') AND (
+    WHERE starts_with(tgname, '@trigger@_') AND tgenabled::text <> left(wanted, 1)
+        AND (tgenabled <> 'A' OR pg_has_role(relowner, 'USAGE')) AND (
             relnamespace = quote_ident(@schema_name@)::regnamespace AND relname <> 'ratings'
             OR tgrelid IN (SELECT @extschema@._family(@extschema@._source_table()))
         );
@@ -68,25 +67,35 @@ LANGUAGE sql STABLE
 SET search_path = pg_catalog, pg_temp
 SET quote_all_identifiers = off
 AS $$
-    SELECT coalesce(encode(
-        sha256(convert_to(string_agg(definition, ';' ORDER BY definition COLLATE "C"), 'UTF8')), 'hex'
-    ), '')
-    FROM (
-        SELECT pg_get_expr(adbin, adrelid)
-        FROM @extschema@._used_columns() JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
-        WHERE attgenerated <> ''
-        UNION ALL
-        SELECT coalesce(pg_get_function_sqlbody(f.oid), f.prosrc)
+    WITH RECURSIVE definitions (definition) AS (
+        SELECT pg_get_expr(adbin, adrelid) COLLATE "C"
+        FROM @extschema@._used_columns() AS used
+        JOIN pg_attribute AS a ON a.attname = used.attname
+            AND a.attrelid = ANY(ARRAY(SELECT @extschema@._family(used.attrelid)))
+        JOIN pg_attrdef ON (adrelid, adnum) = (a.attrelid, a.attnum)
+        WHERE used.attgenerated <> ''
+        UNION
+        SELECT quote_ident(f.proname) || '('
         FROM pg_rewrite AS rule
         JOIN pg_depend AS d
             ON (d.classid, d.objid, d.refclassid) = ('pg_rewrite'::regclass, rule.oid, 'pg_proc'::regclass)
         JOIN pg_proc AS f ON f.oid = d.refobjid AND f.oid <> E'@schema_in_text@._may_read'::regproc
         WHERE rule.ev_class = @extschema@._own('_native')
-    ) AS definitions (definition);
+        UNION
+        -- By name, since PostgreSQL does not know what the text of a function calls.
+        SELECT coalesce(pg_get_function_sqlbody(f.oid), f.prosrc)
+        FROM definitions, regexp_matches(definition, '(?:"([^"]+)"|([[:alnum:]_]+)) *[(]', 'g') AS called
+        JOIN pg_proc AS f ON f.proname = coalesce(called[1], lower(called[2]))::name
+        WHERE f.pronamespace <> 'pg_catalog'::regnamespace
+    )
+    SELECT coalesce(
+        encode(sha256(convert_to(string_agg(definition, ';' ORDER BY definition COLLATE "C"), 'UTF8')), 'hex'), ''
+    )
+    FROM definitions;
 $$;
 
 COMMENT ON FUNCTION @extschema@._meaning IS
-'A hash of what can change a rating without a write: generated columns, and the functions in the condition.';
+'A hash of what can change a rating without a write: generated columns, and the functions in them or the condition.';
 
 CREATE OR REPLACE FUNCTION @extschema@._lasting_doubt(survey @extschema@._generation[])
 RETURNS text
@@ -117,6 +126,7 @@ BEGIN
     IF NOT @extschema@._is_watched() THEN
         RETURN 'it was attached with live => false';
     END IF;
+    PERFORM @extschema@._lock_partitions() WHERE pg_partition_root(source) IS NOT NULL;
     RETURN coalesce(
         (
             SELECT CASE
@@ -127,7 +137,7 @@ BEGIN
             END
             FROM @extschema@._unarmed() ORDER BY 1 LIMIT 1
         ),
-        (SELECT 'a trigger was dropped' FROM @extschema@._missing_triggers() WHERE target = source LIMIT 1),
+        (SELECT 'a trigger was dropped' FROM @extschema@._missing_triggers() WHERE is_needed LIMIT 1),
         (
             SELECT format('%s has become a partition or a child, and writes through its parent go unseen', source)
             FROM pg_inherits JOIN pg_trigger ON tgrelid = inhrelid

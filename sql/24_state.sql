@@ -70,7 +70,6 @@ SET jit = off
 SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
-    caller name := coalesce(nullif(current_setting('role'), 'none'), session_user);
     binding regclass := @extschema@._binding();
     source regclass;
     seen record;
@@ -80,11 +79,8 @@ BEGIN
         PERFORM @extschema@._require_bound();
     END IF;
     source := @extschema@._source_table();
-    -- The source may have got its policies after the grant. A role that comes through a wrapper has no grant.
-    IF NOT @extschema@._may_cross_policies(caller) AND has_schema_privilege(caller, @schema_name@, 'USAGE')
-        AND has_function_privilege(caller, E'@schema_in_text@._read_counts'::regproc, 'EXECUTE')
-    THEN
-        PERFORM @extschema@._refuse_reader(caller);
+    IF NOT pg_has_role(@extschema@._caller(), current_user, 'USAGE') THEN
+        PERFORM @extschema@._check_caller();
     END IF;
 
     SELECT

@@ -45,24 +45,29 @@ $$;
 
 COMMENT ON FUNCTION @extschema@._signal IS 'Sets off _fold_at_commit, when its constraint is next checked.';
 
-CREATE OR REPLACE FUNCTION @extschema@._fold_later()
+CREATE OR REPLACE FUNCTION @extschema@._fold_later(is_statement_over boolean DEFAULT FALSE)
 RETURNS void
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
+DECLARE
+    n_written bigint := @extschema@._noted('written');
 BEGIN
     -- A fold reads what other writers write, which would make SERIALIZABLE transactions conflict.
-    IF current_setting('transaction_isolation') = 'serializable'
-        OR @extschema@._noted('written') < @extschema@._noted('asked_until')
+    IF current_setting('transaction_isolation') = 'serializable' OR @extschema@._noted('will_fold') = 1
+        OR n_written < @extschema@._noted('next_try') AND NOT is_statement_over
     THEN
         RETURN;
     END IF;
     BEGIN
-        PERFORM @extschema@._note('asked_until', 1e18::bigint), @extschema@._signal(NULL);
+        PERFORM @extschema@._note('will_fold', 1), @extschema@._signal(NULL);
     EXCEPTION WHEN insufficient_privilege THEN
-        -- From PostgreSQL 16, logical replication may not defer a trigger. It folds whenever it has grown by a fifth.
-        PERFORM @extschema@._note('asked_until', 127 + @extschema@._noted('written') * 6 / 5);
-        PERFORM @extschema@._try_to_fold(@extschema@._noted('written'));
+        -- From PostgreSQL 16, logical replication may not defer a trigger. It folds whenever it has grown by a fifth,
+        -- but not amid its first copy, when a survey would find rows whose triggers have yet to fire.
+        PERFORM @extschema@._note('next_try', 127 + n_written * 6 / 5);
+        IF is_statement_over OR NOT EXISTS (SELECT FROM pg_stat_progress_copy WHERE pid = pg_backend_pid()) THEN
+            PERFORM @extschema@._try_to_fold(n_written);
+        END IF;
     END;
 END
 $$;
@@ -77,7 +82,7 @@ AS $$
 BEGIN
     -- SET CONSTRAINTS ALL IMMEDIATE sets this off too, long before the commit. To tell which it is, it signals again:
     -- at commit that signal waits until this call has returned, and otherwise it comes at once, one level deeper.
-    IF @extschema@._noted('asked_until') IS NULL THEN
+    IF @extschema@._noted('will_fold') IS NULL THEN
         RETURN NULL;
     ELSIF NEW.depth IS NULL THEN
         PERFORM @extschema@._signal(pg_trigger_depth());

@@ -16,7 +16,7 @@ BEGIN
     -- The commonest write of all, a few new rows, gets by with one statement. Of many, it does the first 21.
     -- Compared with a variable, the two tables stay in the plan, which must go when either changes.
     IF TG_OP = 'INSERT' AND TG_RELID = @extschema@._unrenamed() AND TG_RELID <> @extschema@._binding()
-        AND NOT @extschema@._has_condition()
+        AND NOT @extschema@._has_condition() AND NOT @extschema@._is_replica()
     THEN
         INSERT INTO @extschema@._pending (key, n, item_id, rating)
         SELECT r.key, 1, r.item_id, r.rating FROM new_rows, @extschema@._rating_in(new_rows.*) AS r
@@ -33,6 +33,10 @@ BEGIN
     binding := @extschema@._binding();
     IF binding IS NULL THEN
         RETURN NULL;  -- queries say so, and writes must go on
+    ELSIF @extschema@._is_replica() THEN
+        -- The row trigger has counted these.
+        PERFORM @extschema@._fold_later(is_statement_over => true) WHERE @extschema@._is_turn_to_fold(0);
+        RETURN NULL;
     ELSIF TG_RELID <> @extschema@._source_table() THEN
         IF NOT @extschema@._is_within(TG_RELID, @extschema@._source_table())
             OR unrenamed IS NOT NULL AND (TG_RELID = ANY(@extschema@._routed())) IS NOT true
@@ -68,7 +72,8 @@ BEGIN
                 PERFORM set_config(key, value, true) FROM jsonb_each_text(settings);
                 EXECUTE @extschema@._append_query(@extschema@._rows_query(
                     CASE WHEN TG_OP <> 'DELETE' THEN 'new_rows' END, CASE WHEN TG_OP <> 'INSERT' THEN 'old_rows' END,
-                    CASE WHEN unrenamed IS NULL THEN (@extschema@._routes()).choice END, n_done
+                    CASE WHEN unrenamed IS NULL THEN (@extschema@._routes(@extschema@._written_tables())).choice END,
+                    n_done
                 ));
                 PERFORM set_config(key, value, true) FROM jsonb_each_text(theirs);
             END;
@@ -115,7 +120,7 @@ BEGIN
             END IF;
             RETURN NULL;
         END IF;
-    ELSIF NOT @extschema@._is_replica() AND TG_RELID = ANY((@extschema@._routes()).leaves) THEN
+    ELSIF NOT @extschema@._is_replica() AND TG_RELID = ANY((@extschema@._routes(ARRAY[TG_RELID])).leaves) THEN
         RETURN NULL;
     END IF;
 

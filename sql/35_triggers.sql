@@ -1,7 +1,7 @@
 -- Which triggers a source gets.
 
 CREATE OR REPLACE FUNCTION @extschema@._missing_triggers()
-RETURNS TABLE (target regclass, statement text)
+RETURNS TABLE (statement text, is_needed boolean)
 LANGUAGE sql STABLE
 SET search_path = pg_catalog, pg_temp
 AS $$
@@ -20,17 +20,17 @@ AS $$
             ('DELETE', 'OLD TABLE old_rows')
         ) AS events (event, tables)
     )
-    SELECT target, format(
+    SELECT format(
         $q$CREATE TRIGGER @trigger@_%s AFTER %s ON %s %s EXECUTE FUNCTION @extschema@._track_%s()$q$,
         suffix, event, target, manner, tracker
-    )
+    ), target = @extschema@._source_table() OR target IN (SELECT unnest((@extschema@._routes()).leaves))
     FROM wanted
     WHERE @extschema@._is_watched()
         AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = target AND tgname = '@trigger@_' || suffix);
 $$;
 
 COMMENT ON FUNCTION @extschema@._missing_triggers IS
-'The statements that give the source and its partitions our triggers.';
+'The statements that give the source and its partitions our triggers. A new partition can do without them.';
 
 CREATE OR REPLACE FUNCTION @extschema@._watch()
 RETURNS void

@@ -57,7 +57,7 @@ AS $$
 BEGIN
     IF @extschema@._is_watched() AND (
         EXISTS (SELECT FROM @extschema@._unarmed() WHERE mode <> 'D' AND is_ours_to_set)
-        OR EXISTS (SELECT FROM @extschema@._missing_triggers() WHERE target = @extschema@._source_table())
+        OR EXISTS (SELECT FROM @extschema@._missing_triggers() WHERE is_needed)
     ) THEN
         PERFORM @extschema@._await_totals();
         PERFORM @extschema@._mend(ARRAY[
@@ -86,7 +86,7 @@ DECLARE
 BEGIN
     -- Without its triggers, or beside replication that passes them by, the source could change after the count.
     IF @extschema@._is_subscribed(@extschema@._source_table())
-        OR EXISTS (SELECT FROM @extschema@._missing_triggers() WHERE target = @extschema@._source_table())
+        OR EXISTS (SELECT FROM @extschema@._missing_triggers() WHERE is_needed)
     THEN
         PERFORM @extschema@._rearm();
     END IF;

@@ -73,7 +73,7 @@ BEGIN
         RAISE EXCEPTION 'of the arguments of attach, only the condition may be NULL'
             USING ERRCODE = 'null_value_not_allowed';
     END IF;
-    PERFORM @extschema@._require_bound();
+    PERFORM @extschema@._require_bound(), @extschema@._check_caller();
     -- Rolled back, so that no lock of these checks is held while others are awaited.
     BEGIN
         PERFORM @extschema@._take_turn('attach');
@@ -127,7 +127,7 @@ LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    PERFORM @extschema@._require_bound();
+    PERFORM @extschema@._require_bound(), @extschema@._check_caller();
     IF @extschema@._source_table() = @extschema@._own('ratings') THEN
         RETURN false;
     END IF;

@@ -38,7 +38,8 @@ LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    EXECUTE format('DELETE FROM %s', TG_RELID::regclass);
+    DELETE FROM @extschema@._settings WHERE TG_RELID = @extschema@._own('_settings');
+    DELETE FROM @extschema@._alembic_version WHERE TG_RELID = @extschema@._own('_alembic_version');
     RETURN NEW;
 END
 $$;

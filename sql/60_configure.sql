@@ -23,7 +23,7 @@ BEGIN
             USING ERRCODE = 'invalid_parameter_value';
     END IF;
 
-    PERFORM @extschema@._await_totals();
+    PERFORM @extschema@._require_bound(), @extschema@._check_caller(), @extschema@._await_totals();
     PERFORM @extschema@._seed();
     SELECT * INTO old FROM @extschema@._settings WHERE id = 1 FOR NO KEY UPDATE;
     UPDATE @extschema@._settings SET

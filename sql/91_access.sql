@@ -24,7 +24,6 @@ SELECT
         ELSE 'USAGE'
     END AS privilege,
     CASE
-        WHEN ours.name = '_across_policies' THEN 'across'
         WHEN ours.name IN ('ratings', 'items', '_settle') THEN 'write'
         WHEN ours.name IN ('verify', 'evaluate') THEN NULL
         WHEN ours.name !~ '^_' AND (ours.type = 'view' OR ours.provolatile = 's') THEN 'read'
@@ -131,13 +130,14 @@ BEGIN
         is_across := from_0002 AND is_reader AND NOT role.held @> '{_totals, _pack, _item}'
             AND @extschema@._hidden_from(role.rolname) IS NOT NULL;
         IF is_across THEN
+            PERFORM @extschema@._let_across(@extschema@._across_policies() || role.rolname);
             RAISE WARNING 'role % keeps its access, and sees across the policies of %',
                 role.rolname, @extschema@._source_table();
         END IF;
-        PERFORM @extschema@._grant(role.oid, ARRAY[
-            CASE WHEN is_reader THEN 'read' END, CASE WHEN is_writer THEN 'write' END,
-            CASE WHEN is_across THEN 'across' END
-        ], strip => from_0002);
+        PERFORM @extschema@._grant(
+            role.oid, ARRAY[CASE WHEN is_reader THEN 'read' END, CASE WHEN is_writer THEN 'write' END],
+            strip => from_0002
+        );
         IF from_0002 AND role.held @> '{_pack}' AND has_schema_privilege(role.oid, @schema_name@, 'CREATE') THEN
             EXECUTE format($q$REVOKE CREATE ON SCHEMA @extschema@ FROM %I$q$, role.rolname);
         END IF;
@@ -165,15 +165,14 @@ BEGIN
         RAISE EXCEPTION 'role "%" does not exist', role USING ERRCODE = 'undefined_object';
     END IF;
     PERFORM @extschema@._require_bound();
-    -- A restore may have left our functions open to everyone, or to this role.
-    PERFORM @extschema@._close_up(), @extschema@._grant(holder, '{}', strip => true);
-    IF across_policies IS NOT true AND NOT @extschema@._may_cross_policies(role::name) THEN
+    IF across_policies THEN
+        PERFORM @extschema@._let_across(@extschema@._across_policies() || role::name);
+    ELSE
         PERFORM @extschema@._refuse_reader(role::name);
     END IF;
+    -- A restore may have left our functions open to everyone, or to this role.
+    PERFORM @extschema@._close_up(), @extschema@._grant(holder, ARRAY['read', level], strip => true);
     EXECUTE format($q$GRANT USAGE ON SCHEMA @extschema@ TO %I$q$, role);
-    PERFORM @extschema@._grant(
-        holder, ARRAY['read', level, CASE WHEN across_policies THEN 'across' END], strip => false
-    );
     PERFORM @extschema@._patiently(ARRAY[$q$SELECT @extschema@._apply_policies()$q$], '1 minute');
 END
 $$;

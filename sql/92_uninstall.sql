@@ -24,7 +24,7 @@ BEGIN
         RAISE EXCEPTION 'uninstalling would also drop: %', theirs
             USING ERRCODE = 'dependent_objects_still_exist', HINT = 'Drop those first.';
     END IF;
-    PERFORM @extschema@._note('asked_until', NULL);
+    PERFORM @extschema@._note('will_fold', NULL);
     SET CONSTRAINTS @extschema@.@trigger@_fold IMMEDIATE;
     PERFORM @extschema@._lock_out(with_writers => true);
     drops := ARRAY(

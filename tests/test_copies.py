@@ -154,3 +154,21 @@ def test_dump_taken_before_any_fold_has_seen_a_change_of_partitions(rec, sql, ds
         assert_exact(copy)
         copy.connection.execute("UPDATE reviews SET stars = 6 - stars")
         assert_exact(copy)
+
+
+@pytest.mark.parametrize(
+    "unseen",
+    [
+        "ALTER TABLE reviews DETACH PARTITION reviews_100; UPDATE reviews_100 SET stars = 1;"
+        "ALTER TABLE reviews ATTACH PARTITION reviews_100 FOR VALUES FROM (1) TO (101)",
+        "ALTER TABLE reviews DISABLE TRIGGER {0}; UPDATE reviews SET stars = 1; ALTER TABLE reviews ENABLE TRIGGER {0}",
+    ],
+)
+def test_restore_keeps_a_doubt(rec, sql, dsn, new_database, unseen):
+    sql(BY_RANGE + FILL)
+    attach_reviews(rec)
+    [(name,)] = sql("SELECT tgname FROM pg_trigger WHERE tgrelid = 'reviews'::regclass AND tgname LIKE '%update'")
+    sql(unseen.format(name))
+    psql(target := new_database(), client("pg_dump", "--no-acl", dsn))
+    with Recommender.connect(target) as copy:
+        assert not copy.model().live

@@ -50,12 +50,13 @@ def test_bulk_writer_never_sleeps_behind_an_unfinished_transaction(shop, sql, co
 
 @pytest.mark.parametrize("call", ["refresh", "fit"])
 def test_django_migration_survives_beside_upkeep(shop, connect, call):
+    shop.connection.execute(MANY_ITEMS.format(1, 1500))
     migration = connect(autocommit=False)
     migration.execute("UPDATE reviews SET stars = 6 - stars; SET CONSTRAINTS ALL IMMEDIATE")
     migration.execute("SET CONSTRAINTS ALL DEFERRED; SET CONSTRAINTS ALL IMMEDIATE")
     with queued(connect, shop.connection, getattr(shop, call)) as upkeep:
         try:
-            migration.execute("ALTER TABLE reviews ADD extra integer")
+            migration.execute("SELECT pg_sleep(1.2); ALTER TABLE reviews ADD extra integer")
         finally:
             migration.commit()
     upkeep.result()
@@ -63,7 +64,7 @@ def test_django_migration_survives_beside_upkeep(shop, connect, call):
     assert_exact(shop)
 
 
-@pytest.mark.parametrize("call", ["refresh", "fit", "verify", "detach", "recommend_all"])
+@pytest.mark.parametrize("call", ["refresh", "fit", "verify", "detach", "recommend_all", "model"])
 def test_migration_that_locks_partitions_in_another_order_survives(rec, sql, connect, call):
     sql(create_reviews(partitioned=True))
     attach_reviews(rec)

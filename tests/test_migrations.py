@@ -62,9 +62,9 @@ def test_upkeep_queued_behind_a_rewrite_sees_the_rows(shop, connect, rewrite, ca
         migration.commit()
     if call == "fit":
         assert upkeep.result().n_ratings == (90 if rewrite == "reload" else 300)
-        assert shop.fit(
-            user_penalty=upkeep.result().user_penalty, item_penalty=upkeep.result().item_penalty
-        ).iterations == (upkeep.result().iterations)
+        report, biases = upkeep.result(), [row.item_bias for row in shop.item_bias()]
+        shop.fit(user_penalty=report.user_penalty, item_penalty=report.item_penalty)
+        assert biases == pytest.approx([row.item_bias for row in shop.item_bias()])
         shop.fit("means")
     else:
         assert not upkeep.result()
@@ -137,6 +137,8 @@ def test_snapshot_older_than_a_rewrite_is_told_to_retry(shop, sql, connect):
         "DROP TABLE reviews_100; CREATE TABLE reviews_100 PARTITION OF reviews FOR VALUES FROM (1) TO (101);"
         "INSERT INTO reviews VALUES (5, 1, 1, 1)",
         "ALTER TABLE reviews_100 RENAME TO january; DELETE FROM reviews WHERE id < 9",
+        "ALTER TABLE reviews_100 RENAME TO x; DELETE FROM reviews WHERE id < 9; ALTER TABLE x RENAME TO y;"
+        + REWRITES["volatile default"],
         "UPDATE reviews SET id = 1000 - id WHERE id % 3 = 0 AND id < 500",
     ],
 )
@@ -174,6 +176,11 @@ def test_lists_are_quick_again_after_a_retention_job(months, sql):
         "ALTER TABLE reviews ATTACH PARTITION old FOR VALUES FROM (-9) TO (0)",
         "ALTER TABLE reviews DETACH PARTITION reviews_100; UPDATE reviews_100 SET stars = 1;"
         "ALTER TABLE reviews ATTACH PARTITION reviews_100 FOR VALUES FROM (-9) TO (101)",
+        "CREATE TABLE old PARTITION OF reviews FOR VALUES FROM (-9) TO (0); INSERT INTO reviews VALUES (-5, 1, 1, 1);"
+        "ALTER TABLE reviews DETACH PARTITION old; UPDATE old SET product_id = 2;"
+        "ALTER TABLE reviews ATTACH PARTITION old FOR VALUES FROM (-9) TO (0)",
+        "CREATE TABLE top (LIKE reviews) PARTITION BY LIST (stars); ALTER TABLE top ATTACH PARTITION reviews DEFAULT;"
+        "DELETE FROM top WHERE id < 9; ALTER TABLE top DETACH PARTITION reviews",
         "ALTER TABLE reviews_new DISABLE TRIGGER USER; UPDATE reviews_new SET stars = 1;"
         "ALTER TABLE reviews_new ENABLE TRIGGER USER",
     ],
@@ -205,6 +212,41 @@ def test_dropped_trigger_ends_live_and_refresh_brings_it_back(shop, sql):
     assert_live_and_exact(shop)
 
 
+def test_trigger_dropped_from_a_partition_comes_back_too(months, sql):
+    [(name,)] = sql("SELECT tgname FROM pg_trigger WHERE tgrelid = 'reviews_100'::regclass AND tgname LIKE '%update'")
+    sql(f"DROP TRIGGER {name} ON reviews_100")
+    assert_says_so_until_refresh(months)
+    sql("UPDATE reviews_100 SET stars = 1")
+    assert_live_and_exact(months)
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "setting"),
+    [("text", "E'a\\\\b'", "standard_conforming_strings = off"), ("text[]", "ARRAY[NULL]", "array_nulls = off")],
+)
+def test_writers_settings_do_not_move_a_partitions_bounds(rec, sql, connect, kind, value, setting):
+    sql(f"CREATE TABLE t (u int, i int, r int, k {kind}) PARTITION BY LIST (k)")
+    sql(f"CREATE TABLE t_1 PARTITION OF t FOR VALUES IN ({value})")
+    rec.attach("t", "u", "i", "r")
+    (writer := connect()).execute(f"SET {setting}")
+    writer.execute(f"INSERT INTO t VALUES (1, 1, 1, {value})")
+    assert rec.global_mean().n_ratings == 1
+
+
+def test_detached_partition_can_be_written_after_the_source_is_dropped(months, sql):
+    sql("ALTER TABLE reviews DETACH PARTITION reviews_100; DROP TABLE reviews CASCADE")
+    sql("INSERT INTO reviews_100 (id) VALUES (1); UPDATE reviews_100 SET id = 2; DELETE FROM reviews_100 WHERE id = 3")
+    assert sql("SELECT count(*) FROM reviews_100") == [(101,)]
+
+
+def test_writer_just_after_a_rename_waits_for_no_other_partition(months, sql, connect):
+    sql("ALTER TABLE reviews RENAME stars TO score")
+    with connect().transaction() as holding:
+        holding.connection.execute("LOCK TABLE reviews_100")
+        sql("SET statement_timeout = '5s'; INSERT INTO reviews VALUES (150, 1, 1, 1), (999, 1, 1, 1)")
+    assert_live_and_exact(months, COUNTED.replace("stars", "score"))
+
+
 def test_new_expression_for_a_generated_rating_ends_live(rec, sql):
     if rec.connection.info.server_version < 170000:
         pytest.skip("SET EXPRESSION needs PostgreSQL 17")
@@ -217,7 +259,8 @@ def test_new_expression_for_a_generated_rating_ends_live(rec, sql):
 def test_new_body_for_the_conditions_function_ends_live(rec, sql):
     define = "CREATE OR REPLACE FUNCTION ok(numeric) RETURNS boolean IMMUTABLE RETURN $1 > {}"
     sql(create_reviews() + define.format(1))
-    rec.attach("reviews", "customer_id", "product_id", "stars", "ok(stars)")
+    sql("CREATE FUNCTION fair(numeric) RETURNS boolean IMMUTABLE LANGUAGE sql AS 'SELECT public.ok($1)'")
+    rec.attach("reviews", "customer_id", "product_id", "stars", "fair(stars)")
     sql(define.format(1))
     assert rec.model().live
     sql(define.format(3))
@@ -240,6 +283,8 @@ def test_table_written_through_a_new_parent_ends_live(rec, sql, joining, leaving
     sql(f"{joining}; UPDATE kin SET stars = 1")
     assert not rec.model().live
     sql(leaving)
+    sql("ALTER TABLE reviews ADD extra integer")
+    sql("VACUUM FULL reviews")
     assert_says_so_until_refresh(rec)
 
 

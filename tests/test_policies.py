@@ -5,7 +5,7 @@ import re
 import psycopg
 import pytest
 from access import assert_only_a_reader, readable, rows_of
-from cluster import client
+from cluster import client, psql
 from conftest import command
 from shop import FILL, assert_exact, attach_reviews, create_reviews
 
@@ -104,3 +104,13 @@ def test_policies_added_after_a_grant_shut_the_reader_out(rec, sql, connect, dsn
     assert_exact(rec)
     rec.grant_access("reader", across_policies=True)
     assert reader.user_bias() == rec.user_bias()
+
+
+def test_restore_under_default_privileges_opens_nothing_that_policies_hide(rec, sql, dsn, new_database):
+    sql(create_reviews() + POLICY)
+    attach_reviews(rec)
+    psql(target := new_database(), DEFAULTS + "ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO app")
+    psql(target, client("pg_dump", "--no-acl", dsn))
+    with psycopg.connect(target, user="app", autocommit=True) as app:
+        assert readable(app) == set()
+        assert rows_of(app, "SELECT baseline.detach()") is rows_of(app, "SELECT baseline.recommend(1)") is None

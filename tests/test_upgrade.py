@@ -176,8 +176,12 @@ def test_upgrade_mends_totals_that_had_gone_wrong(rec, sql):
     assert (rec.global_mean().n_ratings, rec.model().live) == (100, True)
 
 
-def test_upgrade_notices_an_earlier_swap(rec, sql):
-    sql("ALTER TABLE reviews RENAME TO old; CREATE TABLE reviews AS TABLE old")
+@pytest.mark.parametrize(
+    "swap",
+    ["ALTER TABLE reviews RENAME TO old; CREATE TABLE reviews AS TABLE old", "ALTER TABLE reviews ADD stars int"],
+)
+def test_upgrade_notices_an_earlier_swap(rec, sql, swap):
+    sql(swap)
     rec.install()
     with pytest.raises(SchemaError, match="Attach again"):
         rec.recommend(1)

@@ -31,6 +31,12 @@ BEGIN
                 = substring(split_part(tree, ':resname ' || output || ' ', 1), '^.*:varattno ([0-9]+)')
             ORDER BY place
         ),
+        'first_names', ARRAY(
+            SELECT (parse_ident(spelled[1]))[1] FROM regexp_matches(
+                pg_get_function_sqlbody(to_regproc(format('%I._rating_of', @schema_name@))),
+                '[$][0-9]+(?: COLLATE (?:[^ "]|"[^"]*")+)? AS ((?:"[^"]*")+|[a-z0-9_]+)', 'g'
+            ) AS spelled
+        ),
         'condition', nullif(substring(definition, '''10{100}''[^A]*AND (.*)[)];$'), 'true'),
         'live', current_setting('baseline_pg.was_live')::boolean
     )::text, true);
@@ -132,7 +138,7 @@ CREATE TABLE @extschema@._parts (
     key text,
     leaf oid,
     root oid,
-    stamp text,
+    stamp jsonb,
     low double precision,
     high double precision,
     itemless_n bigint NOT NULL DEFAULT 0,
@@ -190,7 +196,7 @@ $$;
 CREATE TYPE @extschema@._leaf_rating AS (leaf oid, key text, item_id @item_id@, rating double precision);
 
 CREATE TYPE @extschema@._generation AS (
-    key text, part integer, leaf regclass, stamp text, doubt text, is_behind boolean
+    key text, part integer, leaf regclass, stamp jsonb, doubt text, is_behind boolean
 );
 
 CREATE TYPE @extschema@._counts AS (
