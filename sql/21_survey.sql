@@ -9,7 +9,7 @@ RETURNS TABLE (leaf regclass, key text, is_behind boolean)
 LANGUAGE sql STABLE
 SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT FROM @extschema@._native WHERE false;  -- for its lock
+    SELECT FROM (SELECT FROM @extschema@._native OFFSET 0) AS unread WHERE false;  -- for its lock
     -- The catalog is read under the query's snapshot, whereas the function knows the latest file.
     SELECT DISTINCT member, @extschema@._key(member), (relfilenode <> pg_relation_filenode(member)) IS true
     FROM unnest(@extschema@._tables_under(@extschema@._source_table())) AS top, @extschema@._family(top) AS member
@@ -64,7 +64,8 @@ RETURNS numeric
 LANGUAGE sql IMMUTABLE
 RETURN hashtext(coalesce(item_id::text, '')) * (total + n * 0.7654321);
 
-COMMENT ON FUNCTION @extschema@._checksum IS 'Adds up to the same for some ratings as for the changes that led to them.';
+COMMENT ON FUNCTION @extschema@._checksum IS
+'Adds up to the same for some ratings as for the changes that led to them.';
 
 CREATE OR REPLACE FUNCTION @extschema@._count_leaf(
     leaf regclass, enough bigint, at_most bigint, OUT n bigint, OUT checksum numeric

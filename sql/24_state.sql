@@ -202,7 +202,7 @@ BEGIN
     IF pg_partition_root(@extschema@._source_table()) IS NOT NULL THEN
         PERFORM @extschema@._lock_partitions();
     END IF;
-    PERFORM FROM @extschema@._native WHERE false;
+    PERFORM FROM (SELECT FROM @extschema@._native OFFSET 0) AS unread WHERE false;
     SELECT * INTO state FROM @extschema@._state;
     RETURN state;
 END

@@ -59,13 +59,16 @@ BEGIN
     THEN
         RETURN;
     END IF;
+    IF @extschema@._is_replica() THEN  -- asked now, since an error that is caught ends the report
+        PERFORM @extschema@._note('is_copying', 1) FROM pg_stat_progress_copy WHERE pid = pg_backend_pid();
+    END IF;
     BEGIN
         PERFORM @extschema@._note('will_fold', 1), @extschema@._signal(NULL);
     EXCEPTION WHEN insufficient_privilege THEN
         -- From PostgreSQL 16, logical replication may not defer a trigger. It folds whenever it has grown by a fifth,
         -- but not amid its first copy, when a survey would find rows whose triggers have yet to fire.
         PERFORM @extschema@._note('next_try', 127 + n_written * 6 / 5);
-        IF is_statement_over OR NOT EXISTS (SELECT FROM pg_stat_progress_copy WHERE pid = pg_backend_pid()) THEN
+        IF is_statement_over OR @extschema@._noted('is_copying') IS NULL THEN
             PERFORM @extschema@._try_to_fold(n_written);
         END IF;
     END;
