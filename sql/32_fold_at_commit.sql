@@ -67,7 +67,7 @@ BEGIN
     EXCEPTION WHEN insufficient_privilege THEN
         -- From PostgreSQL 16, logical replication may not defer a trigger. It folds whenever it has grown by a fifth,
         -- but not amid its first copy, when a survey would find rows whose triggers have yet to fire.
-        PERFORM @extschema@._note('next_try', 127 + n_written * 6 / 5);
+        PERFORM @extschema@._note('next_try', 61 + n_written * 6 / 5);
         IF is_statement_over OR @extschema@._noted('is_copying') IS NULL THEN
             PERFORM @extschema@._try_to_fold(n_written);
         END IF;

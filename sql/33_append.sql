@@ -44,17 +44,18 @@ COMMENT ON FUNCTION @extschema@._side_query IS
 CREATE OR REPLACE FUNCTION @extschema@._rows_query(added text, removed text, choice text, n_done bigint)
 RETURNS text
 LANGUAGE sql STABLE
--- Sixteenths add up exactly as integers, and spare the slow cast to numeric, which halves the time.
+-- Sixteenths add up exactly as integers, and spare the slow cast to numeric.
 RETURN format(
     $$
     SELECT @extschema@._key(leaf), item_id, sum(n),
-        coalesce(sum(n * (16 * rating)::integer) FILTER (WHERE is_round), 0) * 0.0625
-            + coalesce(sum((n * rating)::numeric) FILTER (WHERE NOT is_round), 0),
-        nullif(min(rating), min(rating) FILTER (WHERE n < 0)), nullif(max(rating), max(rating) FILTER (WHERE n < 0))
+        coalesce(sum((n * 16 * rating)::bigint) FILTER (WHERE is_round), 0) * 0.0625
+            + coalesce(sum(n * rating::numeric) FILTER (WHERE NOT is_round), 0),
+        min(rating) FILTER (WHERE n > 0), max(rating) FILTER (WHERE n > 0)
     FROM (
-        SELECT *, abs(rating) < 1e6 AND 16 * rating = trunc(16 * rating) AS is_round
-        FROM (%s) AS changes (leaf, item_id, rating, n) WHERE leaf IS NOT NULL OFFSET %s
-    ) AS rest
+        SELECT leaf, item_id, rating, sum(n) AS n, abs(rating) < 1e4 AND 16 * rating = trunc(16 * rating) AS is_round
+        FROM (SELECT * FROM (%s) AS changes (leaf, item_id, rating, n) WHERE leaf IS NOT NULL OFFSET %s) AS rest
+        GROUP BY leaf, item_id, rating HAVING sum(n) <> 0
+    ) AS by_rating
     GROUP BY leaf, item_id
     $$,
     concat_ws(
@@ -68,10 +69,10 @@ COMMENT ON FUNCTION @extschema@._rows_query IS 'The net change of transition tab
 CREATE OR REPLACE FUNCTION @extschema@._is_turn_to_fold(n_written bigint)
 RETURNS boolean
 LANGUAGE sql
--- A transaction counts its changes, and folds if they pass a mark that its id puts between 1 and 127. So about one
--- change in 127 leads to a fold, with no counter for the writers to share.
+-- A transaction counts its changes, and folds if they pass a mark that its id puts between 1 and 61. So about one
+-- change in 61 leads to a fold, with no counter for the writers to share.
 RETURN @extschema@._note('written', coalesce(@extschema@._noted('written'), 0) + n_written)
-> pg_current_xact_id()::text::bigint % 127;
+> pg_current_xact_id()::text::bigint % 61;
 
 COMMENT ON FUNCTION @extschema@._is_turn_to_fold IS 'Counts changes, and says whether this transaction is to fold.';
 

@@ -102,7 +102,7 @@ def test_writers_work_off_a_backlog_in_bounded_pieces(shop, sql, connect):
     sql(f"BEGIN ISOLATION LEVEL SERIALIZABLE; {MANY_ITEMS.format('n % 5 + 1', 30_000)} COMMIT")
     sizes = []
     for _ in range(60):
-        write_singly(shop.connection, 100)
+        write_singly(shop.connection, 50)
         sizes += sql("SELECT count(*) FROM baseline._totals")[0]
     assert max(after - before for before, after in zip([0, *sizes], sizes, strict=False)) < 7000
     assert (sizes[-1] > 30_000, shop.verify()) == (True, [])
