@@ -90,10 +90,12 @@ BEGIN
     THEN
         PERFORM @extschema@._rearm();
     END IF;
+    -- Parts are put on record first where the count needs them, or where a writer doing so would keep a doubt alive.
     survey := ARRAY(SELECT s FROM @extschema@._survey() AS s);
     IF NOT (SELECT is_unmoved FROM @extschema@._recorded()) OR EXISTS (
         SELECT FROM unnest(survey)
-        WHERE part IS NULL AND (doubt IS NOT NULL OR key IS DISTINCT FROM @extschema@._key(leaf))
+        WHERE part IS NULL
+            AND (key IS DISTINCT FROM @extschema@._key(leaf) OR (SELECT @extschema@._lasting_doubt(survey)) IS NOT NULL)
     ) THEN
         PERFORM @extschema@._await_totals();
         PERFORM @extschema@._record_survey(NULL);

@@ -18,14 +18,14 @@ def queued(connect, connection, call):
         yield future
 
 
-def work_of(connection, statement):
+def work_of(connection, statement, tables="%"):
     """Return how many rows and index entries of the recommender a statement visits."""
     visited = """SELECT sum(pg_stat_get_xact_tuples_returned(oid))::bigint FROM pg_class
-        WHERE relnamespace = 'baseline'::regnamespace AND relkind IN ('r', 'i')"""
+        WHERE relnamespace = 'baseline'::regnamespace AND relkind IN ('r', 'i') AND relname LIKE %s"""
     with connection.transaction():
-        [(before,)] = connection.execute(visited)
+        [(before,)] = connection.execute(visited, [tables])
         connection.execute(statement)
-        [(after,)] = connection.execute(visited)
+        [(after,)] = connection.execute(visited, [tables])
     return after - before
 
 

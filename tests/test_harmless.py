@@ -26,9 +26,9 @@ def shop(rec, sql):
     return rec
 
 
-def settled_work(connection):
+def settled_work(connection, tables="%"):
     work_of(connection, LIST)  # which marks the dead index entries
-    return work_of(connection, LIST)
+    return work_of(connection, LIST, tables)
 
 
 @pytest.mark.parametrize(
@@ -165,6 +165,6 @@ def test_lists_stay_quick_beside_a_long_writing_transaction(shop, connect, left_
     other = connect(autocommit=False, **({"dbname": "postgres"} if left_open == "elsewhere" else {}))
     other.execute("SELECT pg_current_xact_id()" if left_open == "elsewhere" else left_open)
     write_singly(shop.connection, 10_000)
-    assert settled_work(shop.connection) < 8000
+    assert settled_work(shop.connection, "_pending%") < 1000
     other.commit()
     assert_exact(shop)
