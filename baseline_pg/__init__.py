@@ -1,7 +1,17 @@
 """A recommender that lives inside PostgreSQL."""
 
+from baseline_pg.async_recommender import AsyncRecommender
 from baseline_pg.errors import DatabaseError, Error, InputError, SchemaError, ServerError
+from baseline_pg.install.script import install_sql
 from baseline_pg.recommender import Recommender
-from baseline_pg.script import install_sql
 
-__all__ = ["DatabaseError", "Error", "InputError", "Recommender", "SchemaError", "ServerError", "install_sql"]
+__all__ = [
+    "AsyncRecommender",
+    "DatabaseError",
+    "Error",
+    "InputError",
+    "Recommender",
+    "SchemaError",
+    "ServerError",
+    "install_sql",
+]

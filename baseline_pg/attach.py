@@ -1,8 +1,9 @@
 """Attach an application's table, and detach it, without holding up its writers."""
 
-from baseline_pg import install
-from baseline_pg.database import Database
+from baseline_pg import queries
+from baseline_pg.db.database import Database
 from baseline_pg.errors import InputError
+from baseline_pg.install import schema
 
 # Only a first guess, to install with: the SQL function has the last word on types.
 _ID_TYPE = """
@@ -19,16 +20,16 @@ def attach(
     with db.transaction(), db.notices() as advice:
         if db.value("SELECT pg_catalog.to_regclass($1) IS NULL", [source]):
             raise InputError(f"There is no table or view {source}. Write its name as SQL would.")
-        if installed := install.inspect(db):
-            installed.require_current(db.schema_name)
+        if installed := schema.inspect(db):
+            schema.require_current(installed, db.schema_name)
         else:
             found = (db.execute(_ID_TYPE, [source, column]) for column in (user, item))
-            install.install(db, *(rows[0][0] if rows else None for rows in found))
+            schema.install(db, *(rows[0][0] if rows else None for rows in found))
         db.execute(
             f"SELECT {db.schema}.begin_attach($1::regclass, $2, $3, $4, $5, $6)",
             [source, user, item, rating, condition, live],
         )
-    refresh(db)
+    db.run(queries.refresh())
     return advice
 
 
@@ -43,10 +44,5 @@ def detach(db: Database) -> bool:
     with db.transaction():
         was_attached: bool = db.value(f"SELECT {db.schema}._begin_detach()")
     if was_attached:
-        refresh(db)
+        db.run(queries.refresh())
     return was_attached
-
-
-def refresh(db: Database) -> None:
-    with db.transaction():
-        db.execute(f"SELECT {db.schema}.refresh()")

@@ -2,7 +2,7 @@
 
 from difflib import get_close_matches
 
-from baseline_pg.database import Database
+from baseline_pg.db.database import Database
 from baseline_pg.errors import InputError
 
 _MOST_COMPARED = 100_000
@@ -25,4 +25,4 @@ def require_known(db: Database, side: str, wanted: str) -> None:
         labels[known.casefold()] = labels[(name or known).casefold()] = f'"{known}"' + (f" ({name})" if name else "")
     nearest = get_close_matches(wanted.casefold(), labels, n=1, cutoff=0.5)
     advice = f" Did you mean {labels[nearest[0]]}?" if nearest else "" if labels else " There are no ratings yet."
-    raise InputError(f'There is no {side} "{wanted}".{advice} Pass --allow-unknown to treat it as new.')
+    raise InputError(f'There is no {side} "{wanted}".{advice}')

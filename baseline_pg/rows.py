@@ -92,6 +92,28 @@ class Difference:
 
 
 @dataclass(frozen=True)
+class Stored:
+    """The rows of the tables `ratings` and `items`, which uninstalling would drop."""
+
+    n_ratings: int
+    n_items: int
+
+
+@dataclass(frozen=True)
+class Cell:
+    value: float
+    is_estimate: bool
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The items' titles, and each user's cells in that order."""
+
+    items: list[str]
+    users: dict[str, list[Cell]]
+
+
+@dataclass(frozen=True)
 class LoadReport:
     """How a source was read, and what loading it did or, in a dry run, would do."""
 

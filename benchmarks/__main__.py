@@ -6,7 +6,8 @@ import tempfile
 import traceback
 from pathlib import Path
 
-from baseline_pg import Recommender, binaries
+from baseline_pg import Recommender
+from baseline_pg.server import binaries
 from benchmarks import learning, loading, queries, serving, writing
 from benchmarks.harness import Bench
 

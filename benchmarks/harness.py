@@ -15,8 +15,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from baseline_pg import Recommender, binaries
-from baseline_pg.server import PrivateServer
+from baseline_pg import Recommender
+from baseline_pg.server import binaries
+from baseline_pg.server.private import PrivateServer
 from benchmarks.data import SHAPES, Data
 
 _T = TypeVar("_T")

@@ -15,6 +15,7 @@ BEGIN
     -- What later steps need to know of the schema as it was found.
     PERFORM set_config('baseline_pg.' || name, value, true)
     FROM (VALUES ('installed', ''), ('source', ''), ('theirs', '{}'), ('older', '{}')) AS blank (name, value);
+    PERFORM set_config('baseline_pg.installer', current_setting('role'), true);
 
     SELECT oid INTO home FROM pg_namespace WHERE nspname = @schema_name@;
     IF home IS NULL THEN
@@ -59,6 +60,9 @@ BEGIN
 
     -- New objects must belong to the role that the old ones run as.
     SELECT pg_get_userbyid(proowner) INTO owner FROM pg_proc WHERE pronamespace = home AND proname = '_about';
+    IF NOT pg_has_role(owner, 'USAGE') THEN
+        PERFORM set_config('baseline_pg.installer', owner, true);
+    END IF;
     IF owner <> current_user THEN
         PERFORM set_config('role', owner, true);
     END IF;
@@ -71,8 +75,7 @@ BEGIN
     PERFORM set_config('baseline_pg.installed', installed ->> 'version', true);
     PERFORM set_config('baseline_pg.older', ARRAY(SELECT objid FROM @extschema@._contents)::text, true);
     -- Whatever users have added stays out of the manifest that this upgrade writes.
-    PERFORM set_config(
-        'baseline_pg.theirs', ARRAY(SELECT label FROM @extschema@._contents WHERE NOT ours)::text, true
-    );
+    PERFORM set_config('baseline_pg.theirs', coalesce(jsonb_object_agg(objid, label), '{}')::text, true)
+    FROM @extschema@._contents WHERE NOT ours;
 END
 $$;

@@ -3,7 +3,7 @@
 import psycopg
 
 FOR_THE_OWNER = [
-    "TABLE baseline._native",
+    "TABLE baseline._source_rows",
     "TABLE baseline._totals",
     "TABLE baseline.ratings",
     "DELETE FROM baseline.items",
@@ -16,8 +16,11 @@ def readable(connection):
     """Return those of the recommender's tables and views that show a row, apart from settings and catalogs."""
     names = connection.execute("""SELECT relname FROM pg_class
         WHERE relnamespace = 'baseline'::regnamespace AND relkind IN ('r', 'v')
-            AND relname NOT IN ('_alembic_version', '_settings', '_contents', '_privileges')""").fetchall()
-    return {name for (name,) in names if rows_of(connection, f"SELECT FROM baseline.{name}")}
+            AND relname NOT IN (
+                '_alembic_version', '_settings', '_least_squares', '_link_model', '_contents', '_privileges'
+            )""").fetchall()
+    # Of _state, which always has one row, it is the figures that tell something.
+    return {name for (name,) in names if rows_of(connection, f"SELECT {'n' * (name == '_state')} FROM baseline.{name}")}
 
 
 def rows_of(connection, statement):

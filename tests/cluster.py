@@ -10,7 +10,7 @@ from pathlib import Path
 import psycopg
 import testing.postgresql
 
-from baseline_pg import binaries
+from baseline_pg.server import binaries
 
 PROGRAMS = binaries.find()
 

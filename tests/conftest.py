@@ -10,6 +10,7 @@ import pytest
 from cluster import Cluster
 
 from baseline_pg import Recommender
+from baseline_pg.words import on_command_line
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
@@ -89,6 +90,14 @@ def gibi(rec):
 def cli(dsn):
     """Return a function that runs the command line on the test's database."""
     return lambda *arguments, **more: command(*arguments, env={"DATABASE_URL": dsn}, **more)
+
+
+@pytest.fixture
+def command_line_words():
+    """Have messages name --options, as they do on the command line."""
+    token = on_command_line.set(True)
+    yield
+    on_command_line.reset(token)
 
 
 @pytest.fixture

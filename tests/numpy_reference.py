@@ -29,7 +29,7 @@ class Links:
         rows = connection.execute(f"SELECT * FROM {schema}._links").fetchall()
         self.links = {item: (targets, np.array(weights)) for item, targets, weights in rows}
         self.counts = dict(connection.execute(f"SELECT item_id, n_ratings FROM {schema}.item_bias").fetchall())
-        self.liked_from = connection.execute(f"SELECT liked_from FROM {schema}._settings").fetchone()[0]
+        self.liked_from = connection.execute(f"SELECT liked_from FROM {schema}._link_model").fetchone()[0]
 
     def list(self, ratings):
         """Return, best first, each reached item with its score and the liked items whose link to it is strongest."""

@@ -24,7 +24,7 @@ OWNERS_ONLY = [
     "SELECT baseline.attach('pg_class', 'a', 'b', 'c')",
     "SELECT baseline.grant_access('stranger')",
     "SELECT baseline._read_user(baseline._read_state(), 'Okan')",
-    *(f"TABLE baseline.{private}" for private in ("_native", "_source", "_pending", "_totals", "_settings")),
+    *(f"TABLE baseline.{private}" for private in ("_source_rows", "_source", "_pending", "_totals", "_settings")),
 ]
 
 

@@ -230,7 +230,7 @@ def test_refusal_names_the_way_out_and_installs_nothing(rec, sql, preparation, c
 def test_mismatched_id_types_are_refused(rec, sql):
     sql(create_reviews())
     rec.install()
-    with pytest.raises(InputError, match="--user-id-type bigint"):
+    with pytest.raises(InputError, match="with bigint as the user id type"):
         attach_reviews(rec)
 
 

@@ -7,7 +7,8 @@ import pytest
 from cluster import dump, psql
 from conftest import GIBI, ROOT, command, runner
 
-from baseline_pg import InputError, Recommender, SchemaError, script
+from baseline_pg import InputError, Recommender, SchemaError
+from baseline_pg.install import script
 
 
 def alembic(dsn, *words):

@@ -70,8 +70,7 @@ def test_old_export_does_not_undo_a_newer_rating(rec, sql):
 
 def test_unrelated_file_gets_a_warning(gibi):
     [warning] = [text for text in gibi.load([("a", "x", 1)]).warnings if "shares no user" in text]
-    assert "--schema" in warning
-    assert "--replace" in warning
+    assert "use `schema`, and to start afresh use replace=True" in warning
 
 
 def test_replace_swaps_all_ratings_and_their_range(gibi):

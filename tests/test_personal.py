@@ -7,8 +7,9 @@ from numpy_reference import Links
 from pytest import approx
 from scipy import sparse
 
-from baseline_pg import InputError, Recommender, SchemaError, links
+from baseline_pg import InputError, Recommender, SchemaError
 from baseline_pg.progress import silent
+from baseline_pg.train import ease
 
 ODD = 'a "b", {c}\\'
 
@@ -97,7 +98,7 @@ def test_only_the_best_thousand_likes_count(personal):
 def test_head_links_are_the_ridge_regression_of_each_item_on_the_others():
     chance = np.random.default_rng(0)
     liked = (chance.random((200, 12)) < 0.4).astype(float)
-    learner = links.Learner(sparse.csr_array(liked), 0, silent)
+    learner = ease.Learner(sparse.csr_array(liked), 0, silent)
     learned = np.zeros((12, 12))
     for item, targets, weights in learner.links():
         learned[item, targets] = weights
@@ -108,9 +109,9 @@ def test_head_links_are_the_ridge_regression_of_each_item_on_the_others():
 
 
 def test_items_beyond_the_head_get_links_too(rec, monkeypatch):
-    monkeypatch.setattr(links, "HEAD", 20)
-    monkeypatch.setattr(links, "_PAIRS_AT_ONCE", 3000)
-    monkeypatch.setattr(links, "_MOST_TAIL_PAIRS", 15_000)
+    monkeypatch.setattr(ease, "HEAD", 20)
+    monkeypatch.setattr(ease, "_PAIRS_AT_ONCE", 3000)
+    monkeypatch.setattr(ease, "_MOST_TAIL_PAIRS", 15_000)
     rec.load(tastes())
     rec.personalize()
     assert all(circles(rec.similar_items(item, n=3)) == {item % 3} for item in range(90))

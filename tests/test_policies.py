@@ -43,7 +43,7 @@ def test_pg_read_all_data_reaches_nothing_that_policies_hide(rec, sql, member, p
     auditor = member("pg_read_all_data")
     if policies == "before a refresh":
         sql(POLICY)
-        assert not [name for name in ("_native", "_source", "user_bias") if name in readable(auditor)]
+        assert not [name for name in ("_source_rows", "_source", "user_bias") if name in readable(auditor)]
         rec.refresh()
     sql("INSERT INTO reviews (customer_id, product_id, stars) VALUES (1, 1, 1)")
     assert readable(auditor) == set()
@@ -65,7 +65,7 @@ def test_default_privileges_add_nothing_to_a_reader(rec, sql, connect):
     assert_only_a_reader(connect("app"))
 
 
-@pytest.mark.parametrize("view", ["_native", "_source"])
+@pytest.mark.parametrize("view", ["_source_rows", "_source"])
 def test_nothing_of_ours_can_write_to_the_source(rec, sql, view):
     sql(create_reviews())
     attach_reviews(rec)

@@ -8,8 +8,9 @@ import pytest
 from cluster import kill
 from conftest import GIBI, as_json, command
 
-from baseline_pg import Recommender, binaries
-from baseline_pg.server import PrivateServer
+from baseline_pg import Recommender
+from baseline_pg.server import binaries
+from baseline_pg.server.private import PrivateServer
 
 
 @pytest.fixture

@@ -14,7 +14,8 @@ from psycopg import pq
 from shop import FILL, assert_exact, attach_reviews, create_reviews
 from testing.common.database import get_unused_port
 
-from baseline_pg import Recommender, SchemaError, binaries
+from baseline_pg import Recommender, SchemaError
+from baseline_pg.server import binaries
 
 
 def test_reads_work_on_a_hot_standby():

@@ -10,6 +10,7 @@ import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from difflib import unified_diff
 
 import psycopg
 import pytest
@@ -20,7 +21,8 @@ from reference import assert_matches
 from sessions import queued
 from shop import FILL, attach_reviews, create_reviews
 
-from baseline_pg import Recommender, SchemaError, script
+from baseline_pg import Recommender, SchemaError
+from baseline_pg.install import script
 
 INSTALLS = ROOT / "tests" / "installs"
 STORED = sorted(path.name for path in INSTALLS.glob("*.sql.gz"))
@@ -79,12 +81,11 @@ def stored_install(name):
 def definitions(dsn, scratch):
     """Return the lines of a schema after a restore, which respells some expressions."""
     psql(scratch, "\n".join(line for line in dump(dsn, "--schema-only") if "ON SCHEMA public" not in line))
-    return sorted(dump(scratch, "--schema-only"))
+    return dump(scratch, "--schema-only")
 
 
 @pytest.mark.parametrize("stored", STORED)
 def test_upgrade_keeps_everything_and_equals_a_fresh_install(new_database, installer, stored):
-    """If this fails after a change to sql/, that change needs a revision."""
     old, fresh = new_database(), new_database()
     psql(old, stored_install(stored))
     kept = [
@@ -101,7 +102,7 @@ def test_upgrade_keeps_everything_and_equals_a_fresh_install(new_database, insta
         set_up(new)
         for each in (rec, new):  # what is generated for a source remembers its former names
             each.attach("reviews", "customer_id", "product_id", "score", "deleted_at IS NULL")
-        assert definitions(old, new_database()) == definitions(fresh, new_database())
+        assert "\n".join(unified_diff(definitions(old, new_database()), definitions(fresh, new_database()))) == ""
 
         rec.connection.execute("UPDATE reviews SET score = 1 WHERE id < 50")
         assert rec.verify() == []

@@ -11,6 +11,7 @@ import click
 from baseline_pg.cli import ask, demo, learn, load, manage, serve
 from baseline_pg.cli.output import NoteHandler, note
 from baseline_pg.errors import Error
+from baseline_pg.words import on_command_line
 
 
 class _Commands(click.Group):
@@ -52,6 +53,7 @@ for module in (ask, demo, learn, load, manage, serve):
 
 
 def main() -> None:
+    on_command_line.set(True)
     logger = logging.getLogger("baseline_pg")
     logger.addHandler(NoteHandler())
     logger.setLevel(logging.INFO)

@@ -7,17 +7,18 @@ from pathlib import Path
 
 import click
 
-from baseline_pg import Recommender, rows
+from baseline_pg import InputError, Recommender, rows
 from baseline_pg.cli import options, output
 
 _MOST_TABLE_ROWS = 10_000
 
 
 def _require_known(rec: Recommender, side: str, *ids: str) -> None:
-    from baseline_pg.names import require_known
-
-    for wanted in ids:
-        require_known(rec._db, side, wanted)
+    try:
+        for wanted in ids:
+            (rec.require_user if side == "user" else rec.require_item)(wanted)
+    except InputError as error:
+        raise InputError(f"{error} Pass --allow-unknown to treat it as new.") from None
 
 
 def _show_lists(rec: Recommender, listed: Iterable[rows.Recommendation], output_format: str) -> None:
@@ -118,7 +119,7 @@ def biases(rec: Recommender, side: str, plot: Path | None, output_format: str) -
         output.show(output_format, rows.ItemBias, items := rec.item_bias())
         named = [(row.title or row.item_id, row.n_ratings, row.item_bias) for row in items]
     if plot:
-        from baseline_pg.plots import plot_biases
+        from baseline_pg.evaluate.plots import plot_biases
 
         plot_biases(side, [(output.printable(str(name)), n, bias) for name, n, bias in named], plot)
 
@@ -135,7 +136,7 @@ def similar(rec: Recommender, item: str, n: int, output_format: str) -> None:
     Example:
       baseline-pg similar 318
     """
-    _require_known(rec, "item", item)
+    rec.require_item(item)
     output.show(output_format, rows.SimilarItem, rec.similar_items(item, n))
 
 
@@ -159,7 +160,7 @@ def estimates(rec: Recommender, user: str | None, as_matrix: bool, limit: int | 
         show_matrix(rec, output_format)
         return
     if user is not None:
-        _require_known(rec, "user", user)
+        rec.require_user(user)
     is_capped = limit is None and output_format == "table"
     with output.progress_bar("Estimating"):
         found = rec.estimates(user, _MOST_TABLE_ROWS if is_capped else limit)
@@ -173,14 +174,14 @@ def estimates(rec: Recommender, user: str | None, as_matrix: bool, limit: int | 
 
 
 def show_matrix(rec: Recommender, output_format: str) -> None:
-    from baseline_pg.matrix import Cell, matrix
-
-    def shown(cell: Cell) -> float | str:
+    def shown(cell: rows.Cell) -> float | str:
         if output_format != "table":
             return cell.value
         return f"[{cell.value:.2f}]" if cell.is_estimate else f"{cell.value:g}"
 
-    items, grid = matrix(rec._db)
-    output.show_rows(output_format, ["user_id", *items], ([user, *map(shown, row)] for user, row in grid.items()))
+    grid = rec.matrix()
+    output.show_rows(
+        output_format, ["user_id", *grid.items], ([user, *map(shown, row)] for user, row in grid.users.items())
+    )
     if output_format == "table":
         output.note("Estimates are in [brackets].")

@@ -9,7 +9,7 @@ import click
 from baseline_pg import Recommender
 from baseline_pg.cli.ask import show_matrix
 from baseline_pg.cli.output import show_table
-from baseline_pg.script import ROOT
+from baseline_pg.install.script import ROOT
 
 _STEPS = {
     "Start from the mean of all ratings.": "SELECT * FROM baseline.global_mean",
@@ -35,8 +35,8 @@ def demo() -> None:
     Example:
       baseline-pg demo
     """
-    from baseline_pg import binaries
-    from baseline_pg.server import PrivateServer
+    from baseline_pg.server import binaries
+    from baseline_pg.server.private import PrivateServer
 
     logging.getLogger("baseline_pg").setLevel(logging.WARNING)
     # Root's TMPDIR may be closed to the account that runs the server.

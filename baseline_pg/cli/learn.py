@@ -95,6 +95,6 @@ def evaluate(rec: Recommender, plot: Path | None, output_format: str, **argument
     if arguments["personal"] and not extras.is_installed("personalize"):
         output.note("Personal lists were not tried: they need the extra `personalize`.")
     if plot:
-        from baseline_pg.plots import plot_errors
+        from baseline_pg.evaluate.plots import plot_errors
 
         plot_errors(comparison, plot)

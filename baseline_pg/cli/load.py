@@ -8,7 +8,7 @@ import click
 from baseline_pg import Recommender
 from baseline_pg.cli import options, output
 from baseline_pg.cli.options import Command
-from baseline_pg.reading.options import LAYOUTS
+from baseline_pg.load.reading.options import LAYOUTS
 from baseline_pg.rows import LoadReport
 
 _READING = [

@@ -8,7 +8,6 @@ import click
 
 from baseline_pg import Recommender, install_sql, rows
 from baseline_pg.cli import options, output
-from baseline_pg.install import count_stored, inspect
 from baseline_pg.words import counted
 
 
@@ -23,7 +22,7 @@ def install(rec: Recommender, user_id_type: str | None, item_id_type: str | None
       baseline-pg install --dsn postgresql://localhost/shop --user-id-type bigint
     """
     rec.install(user_id_type, item_id_type)
-    output.note(f'Schema "{rec._db.schema_name}" is ready, at version {rec.model().version}.')
+    output.note(f'Schema "{rec.schema}" is ready, at version {rec.model().version}.')
 
 
 @click.command()
@@ -36,16 +35,15 @@ def uninstall(rec: Recommender, yes: bool) -> None:
     Example:
       baseline-pg uninstall --schema films
     """
-    db = rec._database
-    if inspect(db) is None:
-        output.note(f'No recommender is installed in schema "{db.schema_name}".')
+    if (stored := rec.stored()) is None:
+        output.note(f'No recommender is installed in schema "{rec.schema}".')
         return
-    n_ratings, n_items = count_stored(db)
+    n_ratings, n_items = stored.n_ratings, stored.n_items
     if not yes and (n_ratings or n_items):
         question = f"Drop {counted(n_ratings, 'rating')} and {counted(n_items, 'catalogue item')} (--yes skips this)?"
         yes = click.confirm(question, abort=True, err=True)
     rec.uninstall(drop_ratings=yes)
-    output.note(f'Removed the recommender from schema "{db.schema_name}".')
+    output.note(f'Removed the recommender from schema "{rec.schema}".')
 
 
 @click.command()

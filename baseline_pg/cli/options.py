@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from baseline_pg import Recommender, extras
-from baseline_pg.script import DEFAULT_SCHEMA, ID_TYPES
+from baseline_pg.install.template import DEFAULT_SCHEMA, ID_TYPES
 
 Command = Callable[..., None]
 
@@ -31,7 +31,7 @@ allow_unknown = click.option("--allow-unknown", is_flag=True, help="Answer for a
 def _check_picture(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
     if path:
         extras.require("plot")
-        from baseline_pg.plots import check_path
+        from baseline_pg.evaluate.plots import check_path
 
         check_path(path)
     return path

@@ -10,7 +10,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from baseline_pg import Recommender
 from baseline_pg.cli import options, output
-from baseline_pg.dsn import named_dsn, resolve_dsn
+from baseline_pg.db.dsn import named_dsn, resolve_dsn
 from baseline_pg.errors import ServerError
 
 
@@ -36,7 +36,7 @@ def psql(dsn: str | None, schema: str, arguments: tuple[str, ...]) -> None:
     if program is None and sys.platform == "win32":
         raise ServerError("psql is not on the PATH.")
     if program is None:
-        from baseline_pg import binaries
+        from baseline_pg.server import binaries
 
         program = str(binaries.find().folder / "psql")
     words = [program, f"--dbname={make_conninfo('', **settings)}", *arguments]
@@ -63,6 +63,6 @@ def stop() -> None:
     Example:
       baseline-pg server stop
     """
-    from baseline_pg.server import PrivateServer
+    from baseline_pg.server.private import PrivateServer
 
     output.note("Stopped the private server." if PrivateServer().stop() else "The private server is not running.")

@@ -71,8 +71,6 @@ CREATE INDEX _totals_best_first
 COMMENT ON TABLE @extschema@._totals IS 'The count and sum of each item, and its place in the order.';
 COMMENT ON COLUMN @extschema@._totals.rater_bias IS 'The mean bias of its raters at the last fit, else 0.';
 
-CREATE TYPE @extschema@._rating AS (item_id @item_id@, rating double precision);
-
 CREATE TYPE @extschema@._change AS (item_id @item_id@, n bigint, total numeric);
 
 -- No sequence here: one would change what lastval() tells the application.
@@ -98,55 +96,6 @@ CREATE TABLE @extschema@._links (
 );
 COMMENT ON TABLE @extschema@._links IS
     'What personalize learned: where liking an item leads, strongest first. Weights are millionths, so sums are exact.';
-
-CREATE TYPE @extschema@._item AS (
-    item_id @item_id@, n bigint, bias double precision, link_score double precision, because @item_id@
-);
-
-CREATE TYPE @extschema@._listed AS (
-    item_id @item_id@, n bigint, bias double precision, link_score double precision, because @item_id@,
-    lift double precision, title text
-);
-
-CREATE TYPE @extschema@._user AS (
-    user_id @user_id@, n bigint, bias double precision, rated @item_id@[], ratings double precision[]
-);
-
-CREATE TYPE @extschema@._recommendation AS (
-    user_id @user_id@, rank integer, item_id @item_id@, title text, predicted_rating double precision,
-    score double precision, n_user_ratings bigint, n_item_ratings bigint, because @item_id@
-);
-
-CREATE TYPE @extschema@._explanation AS (
-    user_id @user_id@, item_id @item_id@, title text, global_mean double precision,
-    user_bias double precision, item_bias double precision, unclipped double precision,
-    predicted_rating double precision, n_user_ratings bigint, n_item_ratings bigint
-);
-
-CREATE TYPE @extschema@._similar AS (rank integer, item_id @item_id@, title text, score double precision);
-
-CREATE TYPE @extschema@._node AS (n bigint, mean double precision, others integer[]);
-
-CREATE TYPE @extschema@._graph AS (
-    mean double precision,
-    user_ids @user_id@[], users @extschema@._node[], item_ids @item_id@[], items @extschema@._node[]
-);
-
-CREATE TYPE @extschema@._trial AS (
-    graph @extschema@._graph, users integer[], items integer[], ratings double precision[]
-);
-
-CREATE TYPE @extschema@._fit AS (
-    method text, user_penalty double precision, item_penalty double precision, n_ratings bigint,
-    iterations integer, converged boolean, validation_rmse double precision, seconds double precision
-);
-
-CREATE TYPE @extschema@._evaluation AS (
-    n bigint, n_unknown bigint, rmse double precision, mae double precision,
-    ndcg double precision, recall double precision, coverage double precision,
-    global_mean_rmse double precision, global_mean_mae double precision,
-    most_rated_ndcg double precision, most_rated_recall double precision, most_rated_coverage double precision
-);
 """
 
 
@@ -155,4 +104,4 @@ def upgrade(run: Callable[[str], None]) -> None:
 
 
 def downgrade(run: Callable[[str], None]) -> None:
-    """Nothing: env.py uninstalls, once Alembic has finished with its version table."""
+    """Nothing: the only way down is to uninstall."""

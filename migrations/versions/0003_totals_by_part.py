@@ -44,47 +44,20 @@ END
 $$;
 """
 
-# Users' views may rest on ours, so those are emptied rather than dropped.
+# These rest on _control, or on a column that goes. sql/ retires the other definitions of 0002.
 CLEAR_DEFINITIONS = """
 DO $$
-DECLARE
-    ours record;
 BEGIN
-    FOR ours IN
-        SELECT attrelid::regclass AS view,
-            string_agg(format('NULL::%s AS %I', atttypid::regtype, attname), ', ' ORDER BY attnum) AS nulls
-        FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid
-        WHERE relnamespace = quote_ident(@schema_name@)::regnamespace AND relkind = 'v'
-            AND relname IN ('_state', '_source', 'model', 'item_bias')
-        GROUP BY attrelid
-    LOOP
-        EXECUTE format('CREATE OR REPLACE VIEW %s AS SELECT %s', ours.view, ours.nulls);
-    END LOOP;
-
-    FOR ours IN
-        SELECT 'VIEW' AS kind, oid::regclass::text AS name, place
-        FROM unnest('{_comparison, _item_stats, _changed_items, _changes, _settings, _attachment, _native}'::name[])
-            WITH ORDINALITY AS listed (relname, place)
-        JOIN pg_class USING (relname) WHERE relnamespace = quote_ident(@schema_name@)::regnamespace
-        UNION ALL
-        SELECT 'FUNCTION', oid::regprocedure::text, 100 + place
-        FROM unnest('{
-            grant_access, _tally_query, _append_query, _bind, _close_to_public, _count_source, _fold, _follow_names,
-            _is_turn_to_fold, _no_answer, _placed, _rating_in, _rating_of, _recount, _rewatch_replication, _seed,
-            _track_truncate, _watch
-        }'::name[]) WITH ORDINALITY AS listed (proname, place)
-        JOIN pg_proc USING (proname) WHERE pronamespace = quote_ident(@schema_name@)::regnamespace
-            AND 'function ' || (pg_identify_object('pg_proc'::regclass, oid, 0)).identity
-                <> ALL(current_setting('baseline_pg.theirs')::text[])
-        ORDER BY place
-    LOOP
-        EXECUTE format('DROP %s %s', ours.kind, ours.name);
-    END LOOP;
-
-    IF to_regproc(format('%I._fold_at_commit', @schema_name@)) IS NOT NULL THEN
-        DROP TRIGGER _fold_at_commit ON @extschema@._pending;
-        DROP TRIGGER _fold_in_replication ON @extschema@._pending;
+    IF current_setting('baseline_pg.installed') = '' THEN
+        RETURN;
     END IF;
+    CREATE OR REPLACE VIEW @extschema@._source AS
+    SELECT NULL::@user_id@ AS user_id, NULL::@item_id@ AS item_id, NULL::double precision AS rating;
+    DROP VIEW IF EXISTS @extschema@._native;
+    DROP FUNCTION @extschema@._placed;
+    DROP VIEW @extschema@._settings;
+    DROP TRIGGER _fold_at_commit ON @extschema@._pending;
+    DROP TRIGGER _fold_in_replication ON @extschema@._pending;
 END
 $$;
 """
@@ -192,18 +165,6 @@ BEGIN
     END LOOP;
 END
 $$;
-
-CREATE TYPE @extschema@._leaf_rating AS (leaf oid, key text, item_id @item_id@, rating double precision);
-
-CREATE TYPE @extschema@._generation AS (
-    key text, part integer, leaf regclass, stamp jsonb, doubt text, is_behind boolean
-);
-
-CREATE TYPE @extschema@._counts AS (
-    n bigint, total numeric, low double precision, high double precision, highest_anchor double precision,
-    has_pending boolean, pending_from xid8, pending_also xid8[], keys text[], gone integer[],
-    is_behind boolean, trouble text
-);
 """
 
 

@@ -12,9 +12,9 @@ from uuid import UUID
 import pytest
 
 from baseline_pg.errors import InputError
-from baseline_pg.reading.catalogue import read_catalogue
-from baseline_pg.reading.options import Options, Target
-from baseline_pg.reading.ratings import read_ratings
+from baseline_pg.load.reading.catalogue import read_catalogue
+from baseline_pg.load.reading.options import Options, Target
+from baseline_pg.load.reading.ratings import read_ratings
 
 FILES = Path(__file__).parent / "files"
 EXAMPLES = Path(__file__).parent.parent / "data"

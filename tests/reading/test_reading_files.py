@@ -5,6 +5,8 @@ import pytest
 from conftest import GIBI
 from reading_helpers import EXAMPLES, FILES, catalogue, read, refusal
 
+pytestmark = pytest.mark.usefixtures("command_line_words")
+
 EXPECTED = json.loads((FILES / "expected.json").read_text())
 
 

@@ -8,15 +8,17 @@ from itertools import islice
 import pytest
 from reading_helpers import FILES, TEXT_IDS, refusal
 
-from baseline_pg.reading.options import Options
-from baseline_pg.reading.ratings import read_ratings
+from baseline_pg.load.reading.options import Options
+from baseline_pg.load.reading.ratings import read_ratings
+
+pytestmark = pytest.mark.usefixtures("command_line_words")
 
 UNDER_A_CAP = """
 import resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, (500 << 20, 500 << 20))
 from baseline_pg.errors import InputError
-from baseline_pg.reading.options import Options, Target
-from baseline_pg.reading.ratings import read_ratings
+from baseline_pg.load.reading.options import Options, Target
+from baseline_pg.load.reading.ratings import read_ratings
 try:
     with read_ratings(sys.argv[1], Options(), Target()):
         pass
@@ -58,5 +60,5 @@ def test_temporary_files_are_private_and_removed_however_reading_ends(tmp_path, 
 
 
 def test_options_are_cheap_to_import():
-    code = "import sys, baseline_pg.reading.options; sys.exit('duckdb' in sys.modules)"
+    code = "import sys, baseline_pg.load.reading.options; sys.exit('duckdb' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,7 +1,9 @@
 import pytest
 from reading_helpers import read, refusal, text
 
-from baseline_pg.reading.options import Target
+from baseline_pg.load.reading.options import Target
+
+pytestmark = pytest.mark.usefixtures("command_line_words")
 
 HEADER = "user,item,rating\n"
 TWO = {("Ana", "Dust"): 5, ("Bo", "Rain"): 3}
@@ -220,5 +222,5 @@ def test_unusable_option_is_named(options):
 
 def test_matrix_column_that_may_not_hold_ratings_is_pointed_out():
     assert "'Height'" in read(text("Name,Dust,Rain,Height\nAna,5,3,170\nBo,2,1,180\n")).warnings[0]
-    assert "--ignore 4" in refusal(text("Name,Dust,Rain,\nAna,5,3,4\n"))
+    assert "--ignore=4" in refusal(text("Name,Dust,Rain,\nAna,5,3,4\n"))
     assert read(text("Name,Dust,Rain,Number of ratings\nAna,5,,1\nBo,,3,1\n")).ratings == TWO

@@ -13,7 +13,9 @@ import polars as pl
 import pytest
 from reading_helpers import FILES, catalogue, read, refusal, text
 
-from baseline_pg.reading import export
+from baseline_pg.load.reading import export
+
+pytestmark = pytest.mark.usefixtures("command_line_words")
 
 IDS = ["007", "7", "1e3", "NA", "Çelik", "顾钵", "O'Neil", 'The "Kid"', "a, b", "a;b", "x|y", "two\nlines"]
 IDS += ["Total Recall", "1917", "\\.", "Bo", "bo", "#1", "👩"]

@@ -1,0 +1,1 @@
+"""Connections, and the values that cross them."""

@@ -1,0 +1,17 @@
+"""Write a schema's name into SQL."""
+
+import re
+
+from baseline_pg.errors import InputError
+
+
+def quote_schema(name: str) -> str:
+    """Return the name as an identifier that is also safe inside dollar quotes and format()."""
+    if not 0 < len(name.encode(errors="replace")) <= 63 or "\0" in name or name.startswith("pg_"):
+        raise InputError(f"{name!r} cannot name a schema: use 1 to 63 bytes, not starting with pg_")
+    spelled = escaped(name, "\\+{:06X}")
+    return f'"{name}"' if spelled == name else f'U&"{spelled}"'
+
+
+def escaped(name: str, form: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_]", lambda found: form.format(ord(found[0])), name)

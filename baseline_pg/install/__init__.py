@@ -1,0 +1,1 @@
+"""The script that installs a recommender, and what runs it."""

@@ -1,0 +1,1 @@
+"""The private server, and the programs that run it."""

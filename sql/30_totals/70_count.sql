@@ -1,0 +1,38 @@
+CREATE OR REPLACE FUNCTION @extschema@._count_source(by_rating text DEFAULT NULL)
+RETURNS TABLE (key text, item_id @item_id@, n bigint, total numeric, low double precision, high double precision)
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+SET row_security = off
+SET work_mem = '64MB'
+SET enable_seqscan = on
+AS $$
+DECLARE
+    whole text := CASE WHEN @extschema@._is_watched() THEN @extschema@._key(@extschema@._source_table()) END;
+    counted record;
+BEGIN
+    -- A statement of its own, because a distributed source cannot be joined to our tables.
+    -- Grouping by rating first spares all but a few of the slow casts to numeric.
+    FOR counted IN EXECUTE format(
+        'SELECT leaf, array_agg(item_id) AS items, array_agg(n) AS ns, array_agg(total) AS totals,
+            min(low) AS low, max(high) AS high
+        FROM (
+            SELECT leaf, item_id, sum(n)::bigint AS n, sum(n * rating::numeric) AS total,
+                min(rating) AS low, max(rating) AS high
+            FROM (%s) AS by_rating GROUP BY leaf, item_id
+        ) AS by_item GROUP BY leaf',
+        coalesce(
+            by_rating, $q$SELECT leaf, item_id, rating, count(*) AS n FROM @extschema@._source_rows GROUP BY 1, 2, 3$q$
+        )
+    ) LOOP
+        key := coalesce(@extschema@._key(counted.leaf), whole, '');
+        RETURN QUERY
+        SELECT key, *, NULL::double precision, NULL::double precision
+        FROM unnest(counted.items, counted.ns, counted.totals)
+        UNION ALL
+        SELECT key, NULL, 0, 0, counted.low, counted.high;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._count_source IS
+'Counts each part''s items from the source itself, and gives its range in a row of its own.';

@@ -1,0 +1,52 @@
+-- A user's side is worked out from the user's own ratings, at query time.
+
+CREATE TYPE @extschema@._user AS (
+    user_id @user_id@, n bigint, bias double precision, rated @item_id@[], ratings double precision[]
+);
+
+COMMENT ON TYPE @extschema@._user IS 'A user''s or a visitor''s history, with the bias that follows from it.';
+
+CREATE OR REPLACE FUNCTION @extschema@._user_of(
+    state @extschema@._state, user_id @user_id@, rated @item_id@[], ratings double precision[], total double precision,
+    biases jsonb
+)
+RETURNS @extschema@._user
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN (
+    user_id, coalesce(cardinality(rated), 0),
+    @extschema@._bias(
+        total / cardinality(rated), (state).mean,
+        CASE WHEN (state).fitted THEN @extschema@._mean_bias(state, rated, biases) ELSE 0 END,
+        cardinality(rated), (state).user_penalty
+    ),
+    rated, ratings
+)::@extschema@._user;
+
+COMMENT ON FUNCTION @extschema@._user_of IS 'Solves a user''s bias from the user''s own ratings and their sum.';
+
+CREATE OR REPLACE FUNCTION @extschema@._read_user(state @extschema@._state, id @user_id@, biases jsonb DEFAULT NULL)
+RETURNS @extschema@._user
+LANGUAGE plpgsql STABLE PARALLEL RESTRICTED
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN (SELECT @extschema@._user_of(state, id, rated, ratings, total, biases) FROM @extschema@._ratings_by(id));
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._read_user IS 'A user, in a statement of its own.';
+
+CREATE OR REPLACE FUNCTION @extschema@._fitted_bias(user_id @user_id@)
+RETURNS double precision
+LANGUAGE plpgsql STABLE PARALLEL RESTRICTED SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off
+SET jit = off
+SET plan_cache_mode = force_generic_plan
+AS $$
+BEGIN
+    RETURN (@extschema@._read_user(@extschema@._read_state(), user_id)).bias;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._fitted_bias IS 'A user''s bias after fit, when it depends on which items were rated.';

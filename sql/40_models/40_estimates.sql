@@ -1,0 +1,22 @@
+CREATE TYPE @extschema@._explanation AS (
+    user_id @user_id@, item_id @item_id@, title text, global_mean double precision,
+    user_bias double precision, item_bias double precision, unclipped double precision,
+    predicted_rating double precision, n_user_ratings bigint, n_item_ratings bigint
+);
+
+COMMENT ON TYPE @extschema@._explanation IS 'The row of explain and predict_many.';
+
+CREATE OR REPLACE FUNCTION @extschema@._explained(
+    state @extschema@._state, user_id @user_id@, n_user_ratings bigint, user_bias double precision,
+    item @extschema@._item, title text
+)
+RETURNS @extschema@._explanation
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN (
+    user_id, (item).item_id, title, (state).mean, user_bias, (item).bias,
+    @extschema@._estimate((state).mean, user_bias, (item).bias),
+    @extschema@._clip(@extschema@._estimate((state).mean, user_bias, (item).bias), (state).clip_low, (state).clip_high),
+    n_user_ratings, (item).n
+)::@extschema@._explanation;
+
+COMMENT ON FUNCTION @extschema@._explained IS 'One row of explain.';

@@ -1,0 +1,12 @@
+-- Stage 3. The rankers, each in a file of 30_rankers/ and on a line here. docs/architecture.md has their contract.
+
+CREATE OR REPLACE FUNCTION @extschema@._rankers(
+    state @extschema@._state, history @extschema@._user, filters @extschema@._filters, wanted integer
+)
+RETURNS TABLE (precedence integer, item_id @item_id@, score double precision, because @item_id@)
+LANGUAGE sql STABLE
+AS $$
+    SELECT 10, * FROM @extschema@._by_links(state, history, filters, wanted) WHERE (state).liked_from IS NOT NULL
+$$;
+
+COMMENT ON FUNCTION @extschema@._rankers IS 'What each ranker that applies would list. A lower precedence comes first.';

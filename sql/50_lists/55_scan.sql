@@ -1,0 +1,111 @@
+-- Finds the items with the best estimates, without looking at the rest. docs/architecture.md explains the invariant.
+
+CREATE TYPE @extschema@._position AS (bound double precision, n_bound double precision, anchor double precision);
+
+COMMENT ON TYPE @extschema@._position IS 'Where an item stands in the stored order.';
+
+CREATE OR REPLACE FUNCTION @extschema@._slack(state @extschema@._state)
+RETURNS double precision
+LANGUAGE sql IMMUTABLE
+RETURN CASE
+    WHEN (state).highest_anchor > (state).mean
+        THEN (state).highest_anchor - (state).mean + 1e-12 * (abs((state).low) + abs((state).high))
+    ELSE 0
+END;
+
+COMMENT ON FUNCTION @extschema@._slack IS
+'How far a damped bias can be above its bound: as far as the mean has fallen below an anchor, and a rounding error.';
+
+CREATE OR REPLACE FUNCTION @extschema@._look(
+    state @extschema@._state, filters @extschema@._filters, wanted integer,
+    depth bigint, below @extschema@._position, known @extschema@._item[]
+)
+RETURNS TABLE (
+    best @extschema@._item[], is_enough boolean, n_read bigint, reached @extschema@._position,
+    hits @extschema@._position[]
+)
+LANGUAGE sql STABLE
+AS $$
+    SELECT
+        best[:wanted],
+        -- Nothing is left, or nothing left can beat the last of the best.
+        n_read < depth OR cardinality(best) >= wanted
+            AND ((reached).bound + @extschema@._slack(state), (reached).n_bound)
+                < (@extschema@._shrink((best[wanted]).bias, (best[wanted]).n, (state).damping), (best[wanted]).n),
+        n_read, reached, hits
+    FROM (
+        SELECT
+            array_agg(
+                (item_id, n, bias, NULL, NULL)::@extschema@._item
+                ORDER BY @extschema@._shrink(bias, n, (state).damping) DESC, n DESC, item_id @bytewise@
+            ) FILTER (WHERE matches) AS best,
+            count(place) AS n_read,
+            (array_agg(place))[count(*)] AS reached,
+            array_agg(place) FILTER (WHERE matches) AS hits
+        FROM (
+            SELECT item_id, n, bias, NULL::@extschema@._position AS place, true AS matches
+            FROM unnest(known) WHERE known IS NOT NULL
+            UNION ALL
+            (
+                SELECT item_id, n, @extschema@._bias(mean, (state).mean, rater_bias, n, (state).item_penalty),
+                    (bound, n_bound, anchor)::@extschema@._position, matches
+                FROM @extschema@._totals, @extschema@._passing(item_id, filters)
+                WHERE (bound, n_bound, anchor) < ((below).bound, (below).n_bound, (below).anchor) AND is_open
+                ORDER BY bound DESC, n_bound DESC, anchor DESC, item_id @bytewise@
+                LIMIT depth
+            )
+        ) AS seen
+    ) AS gathered;
+$$;
+
+COMMENT ON FUNCTION @extschema@._look IS
+'One row: the best n of some known items and of the next few in the stored order, and whether any other could be.';
+
+CREATE OR REPLACE FUNCTION @extschema@._first_depth(wanted integer)
+RETURNS bigint
+LANGUAGE sql IMMUTABLE
+RETURN wanted::bigint + wanted / 4 + 3;
+
+COMMENT ON FUNCTION @extschema@._first_depth IS 'How many items a scan reads at first, which is nearly always enough.';
+
+CREATE OR REPLACE FUNCTION @extschema@._top()
+RETURNS @extschema@._position
+LANGUAGE sql IMMUTABLE
+RETURN ('Infinity', 'Infinity', 'Infinity')::@extschema@._position;
+
+COMMENT ON FUNCTION @extschema@._top IS 'Where a scan starts.';
+
+CREATE OR REPLACE FUNCTION @extschema@._scan(
+    state @extschema@._state, filters @extschema@._filters, wanted integer, known @extschema@._item[], patience bigint
+)
+RETURNS @extschema@._item[]
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    depth bigint := @extschema@._first_depth(wanted);
+    below @extschema@._position := @extschema@._top();
+    seen record;
+BEGIN
+    LOOP
+        SELECT * INTO seen FROM @extschema@._look(state, filters, wanted, depth, below, known);
+        EXIT WHEN seen.is_enough;
+
+        -- Little-rated items in one place tie exactly, and come in id order: after n of them, leap past the rest.
+        IF NOT @extschema@._is_much_rated((seen.reached).n_bound)
+            AND cardinality(array_positions(seen.hits, seen.reached)) >= wanted
+        THEN
+            below := seen.reached;
+            known := seen.best;
+        ELSIF seen.n_read > patience * (1 + coalesce(cardinality(seen.hits), 0)) THEN
+            RETURN NULL;
+        ELSE
+            depth := depth * 3;
+        END IF;
+    END LOOP;
+    RETURN coalesce(seen.best, '{}');
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._scan IS
+'Looks further until no later item can be among the best n. NULL if under one item in so many matches.';

@@ -1,0 +1,49 @@
+-- Stages 5 and 6. Each item gets its estimate, and then its rank and title.
+
+CREATE TYPE @extschema@._recommendation AS (
+    user_id @user_id@, rank integer, item_id @item_id@, title text, predicted_rating double precision,
+    score double precision, n_user_ratings bigint, n_item_ratings bigint, because @item_id@
+);
+
+COMMENT ON TYPE @extschema@._recommendation IS 'The row of a list.';
+
+CREATE OR REPLACE FUNCTION @extschema@._estimated(
+    state @extschema@._state, history @extschema@._user, rank bigint, item @extschema@._item, title text
+)
+RETURNS @extschema@._recommendation
+LANGUAGE sql IMMUTABLE
+RETURN (
+    (history).user_id, rank, (item).item_id, title,
+    @extschema@._clip(
+        @extschema@._estimate((state).mean, (history).bias, (item).bias), (state).clip_low, (state).clip_high
+    ),
+    coalesce((item).score, @extschema@._estimate(
+        (state).mean, (history).bias, @extschema@._shrink((item).bias, (item).n, (state).damping)
+    )),
+    (history).n, (item).n, (item).because
+)::@extschema@._recommendation;
+
+COMMENT ON FUNCTION @extschema@._estimated IS
+'An item for one user. Unless a ranker scored it, its score is its damped estimate.';
+
+CREATE OR REPLACE FUNCTION @extschema@._titled(items @extschema@._item[])
+RETURNS TABLE (rank bigint, item @extschema@._item, title text)
+LANGUAGE sql STABLE
+AS $$
+    SELECT rank, (item_id, n, bias, score, because)::@extschema@._item,
+        (SELECT i.title FROM @extschema@.items AS i WHERE i.item_id = listed.item_id)
+    FROM unnest(items) WITH ORDINALITY AS listed (item_id, n, bias, score, because, rank);
+$$;
+
+COMMENT ON FUNCTION @extschema@._titled IS 'Some items in their order, with their titles.';
+
+CREATE OR REPLACE FUNCTION @extschema@._rows(
+    state @extschema@._state, history @extschema@._user, items @extschema@._item[]
+)
+RETURNS SETOF @extschema@._recommendation
+LANGUAGE sql STABLE
+AS $$
+    SELECT (@extschema@._estimated(state, history, rank, item, title)).* FROM @extschema@._titled(items);
+$$;
+
+COMMENT ON FUNCTION @extschema@._rows IS 'The rows of a list.';

@@ -1,0 +1,25 @@
+CREATE OR REPLACE FUNCTION @extschema@._judged(test regclass)
+RETURNS TABLE (
+    user_id @user_id@, item_id @item_id@, rating double precision, predicted double precision,
+    n_user_ratings bigint, n_item_ratings bigint
+)
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    held record;
+BEGIN
+    EXECUTE format(
+        'SELECT array_agg(user_id::text::@user_id@) AS users, array_agg(item_id::text::@item_id@) AS items,
+             array_agg(rating::double precision) AS ratings
+         FROM %s WHERE rating BETWEEN -1e100 AND 1e100 AND user_id IS NOT NULL AND item_id IS NOT NULL',
+        test
+    ) INTO held;
+    RETURN QUERY
+    SELECT p.user_id, p.item_id, p.unnest, p.predicted_rating, p.n_user_ratings, p.n_item_ratings
+    FROM ROWS FROM (@extschema@.predict_many(held.users, held.items), unnest(held.ratings)) AS p;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._judged IS
+'The ratings in a table of user_id, item_id and rating, with their estimates.';

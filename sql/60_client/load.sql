@@ -1,0 +1,75 @@
+CREATE OR REPLACE FUNCTION @extschema@._begin_first_load()
+RETURNS boolean
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    -- Another trigger would make the loader's counts wrong, and a disabled one must stay so.
+    IF NOT @extschema@._is_read_committed() OR EXISTS (
+        SELECT FROM pg_trigger WHERE tgrelid = @extschema@._own('ratings') AND NOT tgisinternal
+            AND (NOT starts_with(tgname, '@trigger@_') OR tgenabled = 'D')
+    ) THEN
+        RETURN false;
+    END IF;
+    LOCK TABLE @extschema@.ratings NOWAIT;
+    IF EXISTS (SELECT FROM @extschema@.ratings) THEN
+        RAISE lock_not_available;  -- another writer came first
+    END IF;
+    ALTER TABLE @extschema@.ratings DROP CONSTRAINT ratings_pkey, ALTER rated_at DROP DEFAULT, DISABLE TRIGGER USER;
+    RETURN true;
+EXCEPTION WHEN OTHERS THEN  -- it is in use, or has a foreign key to it, or the like
+    RETURN false;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._begin_first_load IS
+'Takes the key and the triggers off the ratings table, if it is empty and not in use. _end_first_load must follow.';
+
+CREATE OR REPLACE FUNCTION @extschema@._end_first_load(counts regclass)
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    ALTER TABLE @extschema@.ratings ALTER rated_at SET DEFAULT now(), ENABLE TRIGGER USER,
+        ADD CONSTRAINT ratings_pkey PRIMARY KEY (user_id, item_id) INCLUDE (rating);
+    PERFORM @extschema@._take_turn('load');
+    PERFORM @extschema@._recount(format('SELECT NULL::oid AS leaf, item_id, rating, n FROM %s', counts));
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._end_first_load IS
+'Puts them back. A table of item_id, rating and n gives the totals, in a tenth of the time of a recount.';
+
+CREATE OR REPLACE FUNCTION @extschema@._settle()
+RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    -- In a stricter transaction it would conflict with others, so the fold is left to the commit.
+    IF @extschema@._is_read_committed() THEN
+        PERFORM @extschema@._hold_totals();
+        PERFORM @extschema@._fold(NULL);
+        PERFORM @extschema@._narrow() WHERE @extschema@._is_watched();
+    END IF;
+EXCEPTION WHEN lock_not_available THEN
+    RETURN;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._settle IS
+'After ratings were replaced: folds and narrows the range, unless another is folding.';
+
+CREATE OR REPLACE FUNCTION @extschema@._analyze()
+RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    ANALYZE (SKIP_LOCKED) @extschema@.ratings, @extschema@.items, @extschema@._totals;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._analyze IS
+'Autovacuum would, but the first queries after a load should not be planned blind.';

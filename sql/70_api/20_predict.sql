@@ -1,0 +1,90 @@
+CREATE OR REPLACE FUNCTION @extschema@.explain(user_id @user_id@, item_id @item_id@)
+RETURNS @extschema@._explanation
+LANGUAGE plpgsql STABLE STRICT SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+@planned_for_lookups@
+AS $$
+DECLARE
+    state @extschema@._state := @extschema@._lock_and_read_state();
+    history @extschema@._user := @extschema@._read_user(state, user_id);
+    item @extschema@._item := (@extschema@._look_up(state, ARRAY[item_id]))[1];
+    title text := (SELECT i.title FROM @extschema@.items AS i WHERE i.item_id = item.item_id);
+BEGIN
+    IF state.is_behind THEN
+        RETURN @extschema@._afresh(
+            NULL::@extschema@._explanation, format('explain(%L::@user_id@, %L::@item_id@)', user_id, item_id)
+        );
+    END IF;
+    RETURN @extschema@._explained(state, user_id, history.n, history.bias, item, title);
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@.explain(@user_id@, @item_id@) IS 'The estimate for a user and an item, with its parts.';
+
+CREATE OR REPLACE FUNCTION @extschema@.predict(user_id @user_id@, item_id @item_id@)
+RETURNS double precision
+LANGUAGE plpgsql STABLE STRICT SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+@planned_for_lookups@
+AS $$
+DECLARE
+    state @extschema@._state;
+    history @extschema@._user;
+    item @extschema@._item;
+BEGIN
+    -- Not through explain: this is called for every row of users' queries, and needs no title.
+    state := @extschema@._lock_and_read_state();
+    IF state.is_behind THEN
+        RETURN (@extschema@.explain(user_id, item_id)).predicted_rating;
+    END IF;
+    history := @extschema@._read_user(state, user_id);
+    item := (@extschema@._look_up(state, ARRAY[item_id]))[1];
+    RETURN (@extschema@._explained(state, user_id, history.n, history.bias, item, NULL)).predicted_rating;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@.predict(@user_id@, @item_id@) IS
+'The estimated rating, or NULL while there are no ratings.';
+
+CREATE OR REPLACE FUNCTION @extschema@.predict_many(user_ids @user_id@[], item_ids @item_id@[])
+RETURNS SETOF @extschema@._explanation
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+@planned_for_lookups@
+SET work_mem = '64MB'
+AS $$
+DECLARE
+    state @extschema@._state := @extschema@._lock_and_read_state();
+    biases jsonb := @extschema@._bias_map(state, cardinality(user_ids));
+BEGIN
+    IF cardinality(user_ids) <> cardinality(item_ids) THEN
+        RAISE EXCEPTION 'there are % user ids but % item ids', cardinality(user_ids), cardinality(item_ids)
+            USING ERRCODE = 'invalid_parameter_value', HINT = 'Give one of each for every pair.';
+    ELSIF state.is_behind THEN
+        RETURN QUERY
+        SELECT * FROM @extschema@._afresh(
+            NULL::@extschema@._explanation, format('predict_many(%L, %L)', user_ids, item_ids)
+        );
+        RETURN;
+    END IF;
+    RETURN QUERY
+    WITH users AS MATERIALIZED (
+        SELECT history.user_id, history.n, history.bias
+        FROM (SELECT DISTINCT unnest(user_ids) AS id) AS ids, @extschema@._read_user(state, id, biases) AS history
+        WHERE id IS NOT NULL
+    ),
+    items AS MATERIALIZED (
+        SELECT item.item_id, item, (SELECT title FROM @extschema@.items AS i WHERE i.item_id = item.item_id) AS title
+        FROM unnest(@extschema@._look_up(state, ARRAY(SELECT DISTINCT unnest(item_ids)))) AS item
+        WHERE item.item_id IS NOT NULL
+    )
+    -- These add no rows by being FULL. It rules out nested loops, which the planner would take for a few ids.
+    SELECT (@extschema@._explained(state, pair.user_id, users.n, users.bias, items.item, items.title)).*
+    FROM unnest(user_ids, item_ids) WITH ORDINALITY AS pair (user_id, item_id, place)
+    FULL JOIN users ON users.user_id = pair.user_id
+    FULL JOIN items ON items.item_id = pair.item_id
+    ORDER BY pair.place;
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@.predict_many IS 'explain for many pairs, in their order, reading each user once.';
