@@ -16,14 +16,9 @@ Matching = Mapping[str, object] | str | None
 
 
 def _build(row_type: Any, found: Iterable[Row]) -> Iterator[Any]:
-    """Make frozen dataclasses, less the columns that a later version adds.
-
-    Their __init__ is passed by, which takes NN% off the time of a top 10.
-    """
-    for values in found:
-        row = object.__new__(row_type)
-        row.__dict__.update(zip(row_type.__match_args__, values, strict=False))
-        yield row
+    """Make rows, less the columns that a later version adds."""
+    n_fields = len(row_type.__match_args__)
+    return (row_type(*values[:n_fields]) for values in found)
 
 
 def _all(row_type: type[_T], source: str, *arguments: object) -> Query[list[_T]]:

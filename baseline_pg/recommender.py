@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import psycopg
 
-from baseline_pg import attach, extras, grid, names, queries, rows
+from baseline_pg import attach, extras, names, queries, rows, small_matrix
 from baseline_pg.db.arguments import as_id
 from baseline_pg.db.database import Database
 from baseline_pg.db.dialect import quote_schema
@@ -180,7 +180,7 @@ class Recommender:
 
     def matrix(self) -> rows.Grid:
         """Return a small data set as users by items, with the missing ratings estimated."""
-        return grid.grid(self._db)
+        return small_matrix.grid(self._db)
 
     def require_user(self, user_id: Id) -> None:
         """Raise InputError, with the nearest name, unless the user has been seen."""

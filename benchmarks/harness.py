@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -25,6 +26,7 @@ Side = Callable[[int], list[float]]
 """One side of a comparison: given a seed, it works for about a second, and returns its latencies."""
 
 PEERS = ["lenskit==2025.8.1", "scikit-surprise==1.1.5"]
+RELEASED = "30d24bf"
 COMMAND = str(Path(sys.executable).with_name("baseline-pg"))
 
 
@@ -90,9 +92,9 @@ def measured(pid: int, field: str = "RssAnon") -> Iterator[Cost]:
         done.set()
 
 
-def run(*words: object, output: Any = subprocess.DEVNULL) -> Cost:
+def run(*words: object, output: Any = subprocess.DEVNULL, folder: Path | None = None) -> Cost:
     """Run a program to its end, and return its time and peak memory."""
-    with subprocess.Popen(list(map(str, words)), stdout=output, stderr=subprocess.PIPE, text=True) as child:
+    with subprocess.Popen(list(map(str, words)), stdout=output, stderr=subprocess.PIPE, text=True, cwd=folder) as child:
         with measured(child.pid, "VmHWM") as cost:
             errors = child.communicate()[1]
         assert child.returncode == 0, errors
@@ -142,16 +144,36 @@ class Bench:
         """Return a recommender with a data set and titles. Item i has the tag "rare" if 1,000 divides it."""
         if name not in self._loaded:
             data, schema = self.data(name), self.schema(name)
-            rec = self._loaded[name] = self.empty(schema, data.shape.id_type)
+            self._loaded[name] = self.empty(schema, data.shape.id_type)
             self.load_costs[name] = self.command(schema, "load", data.path)
-            rec.connection.execute(f"""
-                INSERT INTO {schema}.items
-                SELECT i, 'Title ' || i, jsonb_build_object('tags', ARRAY[CASE i % 1000 WHEN 0 THEN 'rare' END, 'all'])
-                FROM generate_series(0, {data.shape.n_items - 1}) AS i""")
-            self.settle()
-        # The peers hold their data in memory, and so does a server in use. This reads the ratings' index.
-        self.psql("SET enable_seqscan = off", f"SELECT count(rating) FROM {self.schema(name)}.ratings")
+            self._add_titles(schema, data)
+        self._warm(self.schema(name))
         return self._loaded[name]
+
+    @contextmanager
+    def released(self, name: str) -> Iterator[str]:
+        """Yield a schema with the same data, installed and loaded by the released commit."""
+        root, data = self.folder / "released", self.data(name)
+        run("git", "clone", "--no-checkout", Path(__file__).parent.parent, root)
+        run("git", "-C", root, "checkout", RELEASED)
+        for words in (["install"], ["load", data.path]):
+            run(sys.executable, "-m", "baseline_pg", *words, "--dsn", self.dsn, "--schema", "released", folder=root)
+        self._add_titles("released", data)
+        self._warm("released")
+        yield "released"
+        self.psql("DROP SCHEMA released CASCADE")
+        shutil.rmtree(root)
+
+    def _add_titles(self, schema: str, data: Data) -> None:
+        self.psql(f"""
+            INSERT INTO {schema}.items
+            SELECT i, 'Title ' || i, jsonb_build_object('tags', ARRAY[CASE i % 1000 WHEN 0 THEN 'rare' END, 'all'])
+            FROM generate_series(0, {data.shape.n_items - 1}) AS i""")
+        self.settle()
+
+    def _warm(self, schema: str) -> None:
+        """The peers hold their data in memory, and so does a server in use. This reads the ratings' index."""
+        self.psql("SET enable_seqscan = off", f"SELECT count(rating) FROM {schema}.ratings")
 
     def psql(self, *commands: str) -> float:
         """Run commands in one session, and return its seconds."""

@@ -39,7 +39,7 @@ def fitting(bench: Bench) -> None:
         )
         report(f"{name}, its memory", "", "", ours.megabytes / peer.megabytes, "≤ 0.25" * is_judged)
         [after] = bench.queries(name, top_10(bench, name))
-        report(f"{name}, top 10 after", after, f"before: {before}", after.median / before.median, "≤ 2")
+        report(f"{name}, top 10 after", after, f"before: {before}", after.median / before.median, "≤ 1.5")
         if name == "1M":
             everyones_lists(bench, name, "1M, `recommend_all` after", after)
         report(f"{name}, `fit()` choosing its penalties", f"{rec.fit().seconds:.3g} s")

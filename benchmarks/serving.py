@@ -28,6 +28,17 @@ _OWN_LIST = """
         ORDER BY lift DESC, n DESC, item_id LIMIT 10
     ) AS best
     WHERE u.user_id = {user}"""
+# What no version can beat: the same rows from one bare query, with no check, pending change, proof or clipping.
+_BARE_LIST = """
+    WITH own AS (
+        SELECT array_agg(item_id) AS rated, avg(rating) AS mean, count(*) AS n FROM {schema}.ratings WHERE user_id = :u
+    )
+    SELECT row_number() OVER (), item_id, (SELECT title FROM {schema}.items AS i WHERE i.item_id = best.item_id),
+        own.mean + best.mean - anchor, own.mean + bound, own.n, best.n
+    FROM own, LATERAL (
+        SELECT * FROM {schema}._totals WHERE bound IS NOT NULL AND item_id <> ALL(rated)
+        ORDER BY bound DESC, n_bound DESC, anchor DESC, item_id COLLATE "C" LIMIT 10
+    ) AS best"""
 
 
 def top_10(bench: Bench, name: str, more: str = "") -> str:
@@ -58,9 +69,11 @@ def against_peers(bench: Bench) -> None:
         theirs = rec.connection.execute(_OWN_LIST.format(name="stale", schema=schema, user="'1'")).fetchall()
         assert [int(row[2]) for row in theirs] == data.top(1)
 
-        with bench.peer_lists(name, "bias", 600) as (lenskit, peer_memory):
-            ours, stale, python, peer = in_turns(
+        with bench.peer_lists(name, "bias", 600) as (lenskit, peer_memory), bench.released(name) as released:
+            ours, old, bare, stale, python, peer = in_turns(
                 bench.query(name, top_10(bench, name)),
+                bench.query(name, f"SELECT * FROM {released}.recommend(:u)"),
+                bench.query(name, _BARE_LIST.format(schema=schema)),
                 bench.query(name, _OWN_LIST.format(name="stale", schema=schema, user=":u")),
                 lists_in_python(rec, data),
                 lenskit,
@@ -69,12 +82,14 @@ def against_peers(bench: Bench) -> None:
         live = Timing.of(each(rec.connection.execute, [_OWN_LIST.format(name="live", schema=schema, user="'1'")] * 3))
         rec.connection.execute("DROP SCHEMA live, stale CASCADE")
 
-        is_large, beside = name == "10M", f"LensKit BiasScorer: {peer}"
+        is_small, beside = name == "100k", f"LensKit BiasScorer: {peer}"
+        report(f"{name}, SQL", ours, f"0.1.0: {old}", old.median / ours.median, "" if is_small else "≥ 2")
+        report(f"{name}, a bare and inexact query", bare, f"0.1.0: {old}", old.median / bare.median)
         report(f"{name}, SQL", ours, f"hand-written views: {live}", live.median / ours.median, "≥ 2")
         report(f"{name}, SQL", ours, f"stale materialised views: {stale}", ours.median / stale.median, "≤ 4")
-        report(f"{name}, SQL", ours, beside, peer.median / ours.median, f"≥ {4 if is_large else 2}")
-        report(f"{name}, Python", python, beside, peer.median / python.median, f"≥ {3 if is_large else 2}")
-        if not is_large:
+        report(f"{name}, SQL", ours, beside, peer.median / ours.median, f"≥ {2 if is_small else 6}")
+        report(f"{name}, Python", python, beside, peer.median / python.median, f"≥ {2 if is_small else 4.5}")
+        if name != "10M":
             with bench.peer_lists(name, "surprise", 100) as (surprise, _):
                 python, peer = in_turns(lists_in_python(rec, data), surprise, rounds=3)
             report(f"{name}, Python", python, f"Surprise BaselineOnly: {peer}", peer.median / python.median, "≥ 2")

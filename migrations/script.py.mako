@@ -7,7 +7,7 @@ down_revision = ${repr(down_revision)}
 
 
 def upgrade(run: Callable[[str], None]) -> None:
-    """Pass SQL to `run`. A revision that only marks a change to sql/ passes none."""
+    """Pass SQL to `run`. Revisions are for tables and data: sql/ is applied after them."""
 
 
 def downgrade(run: Callable[[str], None]) -> None:

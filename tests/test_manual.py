@@ -1,13 +1,16 @@
 """The manual's examples run, in order, and its reference names everything public."""
 
 import re
+import shlex
 import subprocess
 import sys
 
-import pytest
 from cluster import psql
 from conftest import ROOT, command
-from manual import examples
+from manual import example, examples
+from numpy_reference import Links
+from pytest import approx
+from reference import Reference
 
 from baseline_pg import Recommender
 from baseline_pg.cli import cli as commands
@@ -63,14 +66,56 @@ def test_integrating_and_operating(new_database, tmp_path, monkeypatch):
     assert psql(as_app, "SELECT count(*) FROM my_recommendations()") == "0\n"
     assert "permission denied" in command("recommend", "41", "--dsn", as_app, fails=True).stderr
 
-    assert "least_squares" in "".join(run_examples("operating.md", dsn, tmp_path, monkeypatch).values())
+    printed = run_examples("operating.md", dsn, tmp_path, monkeypatch)
+    _, fitted, model = printed["Upkeep"].splitlines()  # verify has no row, and refresh an empty one
+    assert fitted.split("|")[:3] == model.split("|")[:3]
+    assert re.search(
+        r"method +least_squares\n(.*\n)*source +public.reviews\nlive +(yes|[Tt]rue)", printed["Upgrading and removing"]
+    )
 
 
-@pytest.mark.parametrize(
-    ("page", "shown"), [("method.md", "4.038462"), ("personal.md", "Nu Model"), ("../README.md", "Nu Model")]
-)
-def test_other_pages(dsn, tmp_path, monkeypatch, page, shown):
-    assert shown in "".join(run_examples(page, dsn, tmp_path, monkeypatch).values())
+def test_readme_shows_what_its_commands_print(sql, dsn, tmp_path, monkeypatch):
+    for words, shown in re.findall(
+        r"^\$ ./run (load|recommend) (.*\n(?:[^$].*\n)*)", example("../README.md", "baseline_pg"), re.M
+    ):
+        arguments, *lines = shown.splitlines()
+        printed = command(words, *shlex.split(arguments, comments=True), env={"DATABASE_URL": dsn}).stdout
+        assert words == "load" or printed.splitlines() == lines
+    assert words == "recommend"
+
+    *listed, python = run_examples("../README.md", dsn, tmp_path, monkeypatch)["baseline_pg"].splitlines()
+    expected = Reference(sql("SELECT user_id, item_id, rating FROM baseline.ratings"))
+    best = expected.order(set(expected.item_bias) - {"3"})[:3]
+    assert [float(row.split("|")[2]) for row in listed] == approx([float(expected.unclipped("Ada", i)) for i in best])
+    assert float(python.split()[-1]) == approx(float(expected.unclipped("Okan", "3")))
+
+
+def test_method(rec, dsn, tmp_path, monkeypatch):
+    printed = run_examples("method.md", dsn, tmp_path, monkeypatch)
+    claimed = re.findall(r"\d\.\d{6}", (ROOT / "docs" / "method.md").read_text(encoding="utf-8"))
+    assert len(claimed) == 4
+    assert set(claimed) == set(re.findall(r"\d\.\d{6}", printed["Means"]))
+
+    chosen, given, back = (line.split("|") for line in printed["Least squares"].splitlines())
+    assert all(0.1 <= float(penalty) <= 1000 for penalty in chosen[1:3])
+    assert (given[:3], back[:3], rec.model().method) == (["least_squares", "15", "10"], ["means", "", ""], "means")
+    assert [(tmp_path / name).read_bytes()[:4] for name in ("errors.png", "users.png")] == [b"\x89PNG"] * 2
+    assert rec.global_mean().n_ratings == 26  # evaluating changed nothing
+
+
+def test_personal(rec, sql, dsn, tmp_path, monkeypatch):
+    lines = run_examples("personal.md", dsn, tmp_path, monkeypatch)["Personal lists"].splitlines()
+    links, titles = Links(rec.connection), dict(sql("SELECT item_id, title FROM baseline.items"))
+    followed = links.list(dict(sql("SELECT item_id, rating FROM baseline.ratings WHERE user_id = 'Deniz'")))
+    visitor = links.list({"1": 5, "4": 4.5})
+    in_sql = [line.split("|") for line in lines if "|" in line]
+    assert [(title, float(score), {because}) for title, score, because in in_sql[: len(followed)]] == [
+        (titles[item], approx(score), because) for item, score, because in followed
+    ]
+    assert [row[1] for row in in_sql if len(row) == 4] == [item for item, *_ in links.list({"1": 5})[:3]]
+    assert lines[-4:][: len(visitor)] == [titles[item] for item, *_ in visitor]
+    assert rec.global_mean().n_ratings == 26  # the visitor was not stored
+    assert "most-rated" in command("personalize", env={"DATABASE_URL": dsn}).stderr
 
 
 def test_reference_has_an_entry_for_everything_public(sql):

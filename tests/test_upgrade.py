@@ -26,6 +26,10 @@ from baseline_pg.install import script
 
 INSTALLS = ROOT / "tests" / "installs"
 STORED = sorted(path.name for path in INSTALLS.glob("*.sql.gz"))
+VIEWS = """
+    CREATE VIEW own_list AS SELECT user_id, rank, item_id, round(predicted_rating::numeric, 9) AS estimate,
+        round(score::numeric, 9) AS score, because FROM baseline.recommend(1, n => NULL);
+    CREATE VIEW near AS SELECT rank, item_id, title, score FROM baseline.similar_items(1, 5)"""
 NEXT_REVISION = """
 revision, down_revision = "9000", "{}"
 
@@ -91,12 +95,18 @@ def test_upgrade_keeps_everything_and_equals_a_fresh_install(new_database, insta
     kept = [
         "SELECT * FROM best ORDER BY user_id, rank",
         "SELECT * FROM baseline.harsh ORDER BY 1",
+        "TABLE own_list",
+        "TABLE near",
         "SELECT user_id, item_id, rating FROM baseline.ratings",
         "SELECT item_id, title, attributes FROM baseline.items",
         "SELECT method, item_penalty, scale_min, rank_damping, source, live, personalized_at FROM baseline.model",
     ]
     with Recommender.connect(old) as rec, Recommender.connect(fresh) as new:
+        rec.connection.execute(VIEWS)
+        new.install("bigint", "bigint")
+        new.connection.execute(VIEWS)
         before = list(map(runner(rec.connection), kept))
+        assert all(before)
         rec.install()
         assert list(map(runner(rec.connection), kept)) == before
         set_up(new)

@@ -71,6 +71,8 @@ BEGIN
     BEGIN
         EXECUTE definition;
     EXCEPTION WHEN invalid_function_definition THEN  -- its result, or the name of an argument, has changed
+        PERFORM @extschema@._require_ours(unnest(namesakes))
+        WHERE NOT EXISTS (SELECT FROM @extschema@._outdated() WHERE objid = ANY(namesakes));
         PERFORM @extschema@._set_aside(namesakes);
         versions := ARRAY(SELECT ctid FROM pg_proc WHERE oid = ANY(namesakes));
         EXECUTE definition;

@@ -80,7 +80,8 @@ RETURNS text
 LANGUAGE sql STABLE PARALLEL SAFE
 AS $$
     SELECT @extschema@._key(@extschema@._source_table()) || (
-        ' ' || @extschema@._binding()::oid::text || ' ' || (pg_partition_root(@extschema@._source_table()) IS NULL)::text
+        ' ' || @extschema@._binding()::oid::text
+            || ' ' || (pg_partition_root(@extschema@._source_table()) IS NULL)::text
     );
 $$;
 
@@ -93,7 +94,7 @@ LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    -- The copies spare each query an aggregate over _parts, which is a tenth of the time of a top 10.
+    -- The copies spare each query an aggregate over _parts, 0.02 ms of a top 10's 0.15.
     UPDATE @extschema@._tally SET
         pending_from = new_from, pending_also = new_also, low = r.low, high = r.high,
         keys = CASE WHEN r.gone IS NULL AND NOT r.is_uncounted THEN r.keys END,

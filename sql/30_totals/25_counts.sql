@@ -102,10 +102,10 @@ COMMENT ON FUNCTION @extschema@._surveyed_counts IS
 'The counts after a change to the source that no fold has recorded.';
 
 CREATE OR REPLACE FUNCTION @extschema@._current_counts()
-RETURNS TABLE (counts @extschema@._counts, is_read boolean)
+RETURNS SETOF @extschema@._counts
 LANGUAGE sql STABLE PARALLEL SAFE
 AS $$
-    SELECT coalesce(
+    SELECT (counts).* FROM (SELECT coalesce(
         (
             SELECT (
                 tally.n + coalesce(pending.n, 0), tally.total + coalesce(pending.total, 0),
@@ -123,8 +123,7 @@ AS $$
                 AND (pg_has_role(@extschema@._caller(), current_user, 'USAGE') OR @extschema@._check_caller())
         ),
         @extschema@._surveyed_counts()
-    ), true
-    OFFSET 0;
+    ) AS counts OFFSET 0) AS once;
 $$;
 
 COMMENT ON FUNCTION @extschema@._current_counts IS
@@ -138,8 +137,35 @@ SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     PERFORM @extschema@._require_bound();
-    RETURN (SELECT counts FROM @extschema@._current_counts());
+    RETURN (SELECT counts FROM @extschema@._current_counts() AS counts);
 END
 $$;
 
 COMMENT ON FUNCTION @extschema@._read_counts IS 'The counts, in a statement of their own.';
+
+CREATE OR REPLACE FUNCTION @extschema@._changes_by_item(
+    pending_from xid8, pending_also xid8[], keys text[], gone integer[]
+)
+RETURNS jsonb
+LANGUAGE plpgsql STABLE PARALLEL SAFE
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN (
+        SELECT jsonb_object_agg(item_id::text, ARRAY[n, total])
+        FROM (
+            SELECT item_id, sum(n) AS n, sum(total) AS total
+            FROM (
+                SELECT (unnest(changes)).* FROM @extschema@._waiting(pending_from, pending_also)
+                WHERE key = ANY(keys)
+                UNION ALL
+                SELECT item_id, -n, -total FROM @extschema@._part_totals WHERE part = ANY(gone)
+            ) AS terms
+            WHERE item_id IS NOT NULL GROUP BY item_id
+        ) AS change
+    );
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._changes_by_item IS
+'What _totals lacks so far, as {item id: [n, total]}. Any stage can look in that without a join.';

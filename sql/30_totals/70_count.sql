@@ -8,13 +8,15 @@ SET enable_seqscan = on
 AS $$
 DECLARE
     whole text := CASE WHEN @extschema@._is_watched() THEN @extschema@._key(@extschema@._source_table()) END;
-    counted record;
+    leaf oid;
+    items @item_id@[];
+    ns bigint[];
+    totals numeric[];
 BEGIN
     -- A statement of its own, because a distributed source cannot be joined to our tables.
     -- Grouping by rating first spares all but a few of the slow casts to numeric.
-    FOR counted IN EXECUTE format(
-        'SELECT leaf, array_agg(item_id) AS items, array_agg(n) AS ns, array_agg(total) AS totals,
-            min(low) AS low, max(high) AS high
+    FOR leaf, items, ns, totals, low, high IN EXECUTE format(
+        'SELECT leaf, array_agg(item_id), array_agg(n), array_agg(total), min(low), max(high)
         FROM (
             SELECT leaf, item_id, sum(n)::bigint AS n, sum(n * rating::numeric) AS total,
                 min(rating) AS low, max(rating) AS high
@@ -24,12 +26,12 @@ BEGIN
             by_rating, $q$SELECT leaf, item_id, rating, count(*) AS n FROM @extschema@._source_rows GROUP BY 1, 2, 3$q$
         )
     ) LOOP
-        key := coalesce(@extschema@._key(counted.leaf), whole, '');
+        key := coalesce(@extschema@._key(leaf), whole, '');
         RETURN QUERY
         SELECT key, *, NULL::double precision, NULL::double precision
-        FROM unnest(counted.items, counted.ns, counted.totals)
+        FROM unnest(items, ns, totals)
         UNION ALL
-        SELECT key, NULL, 0, 0, counted.low, counted.high;
+        SELECT key, NULL, 0, 0, low, high;
     END LOOP;
 END
 $$;

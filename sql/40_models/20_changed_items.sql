@@ -1,32 +1,37 @@
 -- The current figures of each item: its stored totals, and what has changed since.
 
-CREATE OR REPLACE FUNCTION @extschema@._changed_items(state @extschema@._state)
-RETURNS TABLE (item_id @item_id@, n bigint, total numeric, mean double precision, rater_bias double precision)
+CREATE OR REPLACE FUNCTION @extschema@._is_changed(state @extschema@._state, id @item_id@)
+RETURNS boolean
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN ((state).changes ? id::text) IS TRUE;
+
+COMMENT ON FUNCTION @extschema@._is_changed IS
+'Whether an item''s stored totals, and so its stored place, are out of date.';
+
+CREATE OR REPLACE FUNCTION @extschema@._changed_ids(state @extschema@._state)
+RETURNS TABLE (id @item_id@)
+LANGUAGE sql STABLE PARALLEL SAFE
+AS $$ SELECT key::@item_id@ FROM jsonb_object_keys((state).changes) AS key; $$;
+
+COMMENT ON FUNCTION @extschema@._changed_ids IS 'The items of which that is true.';
+
+CREATE OR REPLACE FUNCTION @extschema@._figures(state @extschema@._state, id @item_id@)
+RETURNS TABLE (n bigint, total numeric, mean double precision, rater_bias double precision)
 LANGUAGE sql STABLE PARALLEL SAFE
 AS $$
-    SELECT change.item_id, merged.n, merged.total, @extschema@._mean(merged.total, merged.n),
+    SELECT now.n, now.total, CASE WHEN change IS NULL THEN stored.mean ELSE @extschema@._mean(now.total, now.n) END,
         coalesce(stored.rater_bias, 0)
-    FROM (
-        SELECT item_id, sum(n)::bigint AS n, sum(total) AS total
-        FROM (
-            SELECT (unnest(changes)).* FROM @extschema@._waiting((state).pending_from, (state).pending_also)
-            WHERE key = ANY((state).keys)
-            UNION ALL
-            SELECT item_id, -n, -total FROM @extschema@._part_totals WHERE part = ANY((state).gone)
-        ) AS terms
-        WHERE item_id IS NOT NULL GROUP BY item_id
-    ) AS change
+    FROM (SELECT (state).changes -> id::text AS change) AS pending
     -- OFFSET keeps this a lookup for each item, however small the table was when the plan was made.
-    LEFT JOIN LATERAL (
-        SELECT t.n, t.total, t.rater_bias FROM @extschema@._totals AS t WHERE t.item_id = change.item_id OFFSET 0
-    ) AS stored ON true
+    LEFT JOIN (SELECT n, total, mean, rater_bias FROM @extschema@._totals WHERE item_id = id OFFSET 0) AS stored ON true
     CROSS JOIN LATERAL (
-        SELECT change.n + coalesce(stored.n, 0) AS n, change.total + coalesce(stored.total, 0) AS total
-    ) AS merged;
+        SELECT coalesce(stored.n, 0) + coalesce((change -> 0)::bigint, 0) AS n,
+            coalesce(stored.total, 0) + coalesce((change -> 1)::numeric, 0) AS total
+    ) AS now
+    OFFSET 0;
 $$;
 
-COMMENT ON FUNCTION @extschema@._changed_items IS
-'The current figures of the items whose stored totals are out of date.';
+COMMENT ON FUNCTION @extschema@._figures IS 'One row: an item''s current figures.';
 
 CREATE OR REPLACE FUNCTION @extschema@._read_changed_items()
 RETURNS TABLE (item_id @item_id@, n bigint, total numeric, mean double precision, rater_bias double precision)
@@ -43,14 +48,14 @@ BEGIN
         SELECT item_id, coalesce(new.n, 0), coalesce(new.total, 0), new.mean, new.rater_bias
         FROM @extschema@._afresh(NULL::@extschema@._item_stats, '_item_stats') AS new
         FULL JOIN @extschema@._totals USING (item_id);
-    ELSIF state.has_pending THEN
-        RETURN QUERY SELECT * FROM @extschema@._changed_items(state);
+    ELSIF state.changes IS NOT NULL THEN
+        RETURN QUERY SELECT * FROM @extschema@._changed_ids(state), @extschema@._figures(state, id);
     END IF;
 END
 $$;
 
 COMMENT ON FUNCTION @extschema@._read_changed_items IS
-'_changed_items, for a view, whose reader may not see our tables.';
+'The figures of the changed items, for a view, whose reader may not see our tables.';
 
 CREATE OR REPLACE VIEW @extschema@._item_stats AS
 WITH changed AS (SELECT * FROM @extschema@._read_changed_items())

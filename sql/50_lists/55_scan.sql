@@ -46,11 +46,17 @@ AS $$
             SELECT item_id, n, bias, NULL::@extschema@._position AS place, true AS matches
             FROM unnest(known) WHERE known IS NOT NULL
             UNION ALL
+            -- The stored place of a changed item says nothing, so each is looked at as the scan starts.
+            SELECT id, n, bias, NULL, matches
+            FROM @extschema@._changed_ids(state), @extschema@._item_by_id(state, id), @extschema@._passing(id, filters)
+            WHERE (state).changes IS NOT NULL AND (below).bound = 'Infinity' AND n > 0 AND is_open
+            UNION ALL
             (
                 SELECT item_id, n, @extschema@._bias(mean, (state).mean, rater_bias, n, (state).item_penalty),
                     (bound, n_bound, anchor)::@extschema@._position, matches
                 FROM @extschema@._totals, @extschema@._passing(item_id, filters)
                 WHERE (bound, n_bound, anchor) < ((below).bound, (below).n_bound, (below).anchor) AND is_open
+                    AND NOT @extschema@._is_changed(state, item_id)
                 ORDER BY bound DESC, n_bound DESC, anchor DESC, item_id @bytewise@
                 LIMIT depth
             )
@@ -76,7 +82,7 @@ RETURN ('Infinity', 'Infinity', 'Infinity')::@extschema@._position;
 COMMENT ON FUNCTION @extschema@._top IS 'Where a scan starts.';
 
 CREATE OR REPLACE FUNCTION @extschema@._scan(
-    state @extschema@._state, filters @extschema@._filters, wanted integer, known @extschema@._item[], patience bigint
+    state @extschema@._state, filters @extschema@._filters, wanted integer, patience bigint
 )
 RETURNS @extschema@._item[]
 LANGUAGE plpgsql STABLE
@@ -85,6 +91,7 @@ AS $$
 DECLARE
     depth bigint := @extschema@._first_depth(wanted);
     below @extschema@._position := @extschema@._top();
+    known @extschema@._item[];
     seen record;
 BEGIN
     LOOP

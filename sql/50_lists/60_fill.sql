@@ -1,25 +1,27 @@
 -- The rest of stage 4. The best estimates fill what the rankers leave, which before personalize is the whole list.
 
 CREATE OR REPLACE FUNCTION @extschema@._best_of(
-    state @extschema@._state, filters @extschema@._filters, wanted integer, ids @item_id@[], known @extschema@._item[]
+    state @extschema@._state, filters @extschema@._filters, wanted integer, ids @item_id@[]
 )
 RETURNS @extschema@._item[]
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
 AS $$
+DECLARE
+    known @extschema@._item[];
 BEGIN
     ids := ARRAY(
         SELECT DISTINCT id FROM unnest(ids) AS id, @extschema@._passing(id, filters)
         WHERE id IS NOT NULL AND is_open AND matches
     );
-    known := known || ARRAY(
+    known := ARRAY(
         SELECT item FROM unnest(@extschema@._look_up(state, ids)) AS item WHERE n > 0 OR filters.among IS NOT NULL
     );
     RETURN (SELECT best FROM @extschema@._look(state, filters, wanted, depth => 0, below => NULL, known => known));
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._best_of IS 'The best n of some ids that pass the filters, and of some known items.';
+COMMENT ON FUNCTION @extschema@._best_of IS 'The best n of some ids that pass the filters.';
 
 CREATE OR REPLACE FUNCTION @extschema@._search(state @extschema@._state, filters @extschema@._filters, wanted integer)
 RETURNS @extschema@._item[]
@@ -27,7 +29,6 @@ LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    changed @extschema@._item[];
     best @extschema@._item[];
     ids @item_id@[];
     patience bigint := 100;
@@ -37,29 +38,18 @@ BEGIN
     -- The stored order is for the damping that starts at 1,000 ratings. Below that there are few items anyway.
     ELSIF filters.among IS NOT NULL OR NOT state.is_ordered THEN
         ids := coalesce(filters.among, ARRAY(SELECT item_id FROM @extschema@._item_stats));
-        RETURN @extschema@._best_of(state, filters, wanted, ids, known => NULL);
-    END IF;
-
-    -- The stored place of an item with a pending change says nothing, so each of them is looked at.
-    IF state.has_pending THEN
-        SELECT
-            array_agg(item_id),
-            array_agg(@extschema@._item_of(state, item_id, n, mean, rater_bias))
-                FILTER (WHERE n > 0 AND is_open AND matches)
-        INTO ids, changed
-        FROM @extschema@._changed_items(state), @extschema@._passing(item_id, filters);
-        filters := @extschema@._skipping(filters, ids);
+        RETURN @extschema@._best_of(state, filters, wanted, ids);
     END IF;
 
     -- Scanning the order is quick if many items match, and listing the matches if few do. Try each in turn.
     LOOP
-        best := @extschema@._scan(state, filters, wanted, changed, patience);
+        best := @extschema@._scan(state, filters, wanted, patience);
         EXIT WHEN best IS NOT NULL;
         patience := patience * 10;
         ids := @extschema@._matching_ids(filters.patterns, patience);
         IF cardinality(ids) < patience THEN
             filters.patterns := NULL;
-            RETURN @extschema@._best_of(state, filters, wanted, ids, changed);
+            RETURN @extschema@._best_of(state, filters, wanted, ids);
         END IF;
     END LOOP;
     RETURN best;
@@ -104,7 +94,7 @@ AS $$
                 @extschema@._first_depth(wanted), @extschema@._top(), known => NULL
             )
             WHERE ranked IS NULL AND (filters).among IS NULL AND (filters).patterns IS NULL
-                AND (state).is_ordered AND NOT (state).has_pending AND is_enough
+                AND (state).is_ordered AND is_enough
         ),
         @extschema@._top_up(state, filters, wanted, ranked)
     )

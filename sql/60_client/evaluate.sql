@@ -7,17 +7,19 @@ LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    held record;
+    users @user_id@[];
+    items @item_id@[];
+    ratings double precision[];
 BEGIN
     EXECUTE format(
-        'SELECT array_agg(user_id::text::@user_id@) AS users, array_agg(item_id::text::@item_id@) AS items,
-             array_agg(rating::double precision) AS ratings
+        'SELECT array_agg(user_id::text::@user_id@), array_agg(item_id::text::@item_id@),
+             array_agg(rating::double precision)
          FROM %s WHERE rating BETWEEN -1e100 AND 1e100 AND user_id IS NOT NULL AND item_id IS NOT NULL',
         test
-    ) INTO held;
+    ) INTO users, items, ratings;
     RETURN QUERY
     SELECT p.user_id, p.item_id, p.unnest, p.predicted_rating, p.n_user_ratings, p.n_item_ratings
-    FROM ROWS FROM (@extschema@.predict_many(held.users, held.items), unnest(held.ratings)) AS p;
+    FROM ROWS FROM (@extschema@.predict_many(users, items), unnest(ratings)) AS p;
 END
 $$;
 

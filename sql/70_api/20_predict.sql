@@ -27,19 +27,21 @@ LANGUAGE plpgsql STABLE STRICT SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 @planned_for_lookups@
 AS $$
+#variable_conflict use_variable
 DECLARE
-    state @extschema@._state;
-    history @extschema@._user;
-    item @extschema@._item;
+    binding regclass := @extschema@._binding();
+    estimate double precision;
 BEGIN
-    -- Not through explain: this is called for every row of users' queries, and needs no title.
-    state := @extschema@._lock_and_read_state();
-    IF state.is_behind THEN
-        RETURN (@extschema@.explain(user_id, item_id)).predicted_rating;
+    IF binding IS NULL OR NOT @extschema@._is_source_inlined() THEN
+        PERFORM @extschema@._lock_source();  -- otherwise the next statement does
     END IF;
-    history := @extschema@._read_user(state, user_id);
-    item := (@extschema@._look_up(state, ARRAY[item_id]))[1];
-    RETURN (@extschema@._explained(state, user_id, history.n, history.bias, item, NULL)).predicted_rating;
+    -- Not through explain: this is called for every row of users' queries, and needs no title.
+    SELECT (@extschema@._explained(now.state, user_id, (history).n, (history).bias, item, NULL)).predicted_rating
+    INTO estimate
+    FROM (SELECT s AS state FROM @extschema@._state AS s OFFSET 0) AS now,
+        @extschema@._history(now.state, user_id), @extschema@._item_by_id(now.state, item_id) AS item
+    WHERE NOT (now.state).is_behind;
+    RETURN CASE WHEN FOUND THEN estimate ELSE (@extschema@.explain(user_id, item_id)).predicted_rating END;
 END
 $$;
 

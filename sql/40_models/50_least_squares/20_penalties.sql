@@ -18,15 +18,17 @@ DECLARE
     );
     trial @extschema@._trial;
     graph @extschema@._graph := @extschema@._pack(format('%s AND NOT %s', sample, is_held));
-    held record;
+    held_users @user_id@[];
+    held_items @item_id@[];
+    held_ratings double precision[];
 BEGIN
     EXECUTE format(
-        $q$SELECT array_agg(user_id::@user_id@) AS users, array_agg(item_id) AS items, array_agg(rating) AS ratings
+        $q$SELECT array_agg(user_id::@user_id@), array_agg(item_id), array_agg(rating)
          FROM @extschema@._source_rows WHERE %s AND %s$q$,
         sample, is_held
-    ) INTO held;
+    ) INTO held_users, held_items, held_ratings;
     SELECT graph, array_agg(u), array_agg(i), array_agg(rating) INTO trial
-    FROM unnest(held.users, held.items, held.ratings) AS h (user_id, item_id, rating)
+    FROM unnest(held_users, held_items, held_ratings) AS h (user_id, item_id, rating)
     LEFT JOIN unnest(graph.user_ids) WITH ORDINALITY AS users (user_id, u) USING (user_id)
     LEFT JOIN unnest(graph.item_ids) WITH ORDINALITY AS items (item_id, i) USING (item_id);
     RETURN trial;
