@@ -120,7 +120,7 @@ def test_ranker_of_the_architecture_page_comes_first(gibi, sql, edit, tmp_path):
     ranker, line = (text for heading, _, text in examples("architecture.md") if heading == "Adding a ranker")
     (tmp_path / "sql" / "50_lists" / "30_rankers" / "featured.sql").write_text(ranker)
     edit("50_lists/40_rankers.sql", "\n$$;", f"\n{line}$$;")
-    before = [row.item_id for row in gibi.recommend("Nobody")]
+    before = [item for (item,) in sql("SELECT item_id FROM baseline.recommend('Nobody')")]
     sql("""UPDATE baseline.items SET attributes = '{"featured": true}' WHERE item_id = %s""", [before[-1]])
     gibi.install()
     assert [row.item_id for row in gibi.recommend("Nobody")] == before[-1:] + before[:-1]

@@ -69,9 +69,8 @@ def test_integrating_and_operating(new_database, tmp_path, monkeypatch):
     printed = run_examples("operating.md", dsn, tmp_path, monkeypatch)
     _, fitted, model = printed["Upkeep"].splitlines()  # verify has no row, and refresh an empty one
     assert fitted.split("|")[:3] == model.split("|")[:3]
-    assert re.search(
-        r"method +least_squares\n(.*\n)*source +public.reviews\nlive +(yes|[Tt]rue)", printed["Upgrading and removing"]
-    )
+    status = dict(re.findall(r"^(\w+) +(\S+)$", printed["Upgrading and removing"], re.MULTILINE))
+    assert (status["method"], status["source"], status["n_ratings"]) == ("least_squares", "reviews", "600")
 
 
 def test_readme_shows_what_its_commands_print(sql, dsn, tmp_path, monkeypatch):
