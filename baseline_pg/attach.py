@@ -13,10 +13,8 @@ _ID_TYPE = """
     WHERE a.attrelid = $1::regclass AND a.attname = $2"""
 
 
-def attach(
-    db: Database, source: str, user: str, item: str, rating: str, condition: str | None, live: bool
-) -> list[str]:
-    """Attach a table, installing first if need be, and return the server's advice."""
+def attach(db: Database, source: str, user: str, item: str, *more: object) -> list[str]:
+    """Attach a table, installing first if need be, and return the server's advice. The arguments are SQL's."""
     with db.transaction(), db.notices() as advice:
         if db.value("SELECT pg_catalog.to_regclass($1) IS NULL", [source]):
             raise InputError(f"There is no table or view {source}. Write its name as SQL would.")
@@ -26,8 +24,8 @@ def attach(
             found = (db.execute(_ID_TYPE, [source, column]) for column in (user, item))
             schema.install(db, *(rows[0][0] if rows else None for rows in found))
         db.execute(
-            f"SELECT {db.schema}.begin_attach($1::regclass, $2, $3, $4, $5, $6)",
-            [source, user, item, rating, condition, live],
+            f"SELECT {db.schema}.begin_attach($1::regclass, $2, $3, $4, $5, $6, $7, $8)",
+            [source, user, item, *more],
         )
     db.run(queries.refresh())
     return advice

@@ -1,5 +1,6 @@
 """Each call that is one statement, built and not run. Both kinds of recommender make their methods of these."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any, TypeVar
@@ -80,7 +81,7 @@ def grant_access(role: str, level: str = "read", across_policies: bool = False) 
 
 
 def refresh() -> Query[None]:
-    """Bring the totals in line with the source."""
+    """Bring the totals and the trends in line with the source."""
     return replace(_nothing("SELECT {schema}.refresh()"), is_upkeep=True)
 
 
@@ -110,6 +111,12 @@ def fit(
     return replace(query, is_upkeep=True)
 
 
+def personalize(*, seed: int = 0, remove: bool = False) -> Query[rows.PersonalizeReport | None]:
+    """Learn links between items in SQL, so that lists follow what each user likes; or remove them."""
+    query: Query[Any] = _one(rows.PersonalizeReport, "personalize($1, $2)", as_number(seed), remove)
+    return replace(query, is_upkeep=True, read=(lambda _: None) if remove else query.read)
+
+
 def evaluate(test: str, k: int = 10) -> Query[rows.Evaluation]:
     """Measure the current model on a table of user_id, item_id and rating. For a file, see `compare`."""
     return _one(rows.Evaluation, "evaluate($1, $2)", test, as_number(k))
@@ -131,16 +138,26 @@ def recommend_all(
 
 
 def recommend_for(
-    ratings: Mapping[Any, float | None],
+    ratings: Mapping[Any, float | None] | Iterable[Id],
     n: int | None = 10,
     among: Ids = None,
     excluding: Ids = None,
     matching: Matching = None,
 ) -> Query[list[rows.Recommendation]]:
-    """Return the list of a visitor with these ratings, by item id. Stores nothing."""
-    visitor = as_json({as_id(item): rating for item, rating in ratings.items()})
+    """Return the list of a visitor with these ratings, by item id, or with this cart, the latest last."""
+    if hasattr(ratings, "items"):  # a pandas Series too
+        visitor = as_json({as_id(item): rating for item, rating in ratings.items()})
+    else:
+        visitor = json.dumps(as_ids(ratings))
     filters = _filters(n, among, excluding, matching)
     return _all(rows.Recommendation, "recommend_for($1, $2, $3, $4, $5)", visitor, *filters)
+
+
+def trending(
+    n: int | None = 10, among: Ids = None, excluding: Ids = None, matching: Matching = None
+) -> Query[list[rows.TrendingItem]]:
+    """Return the items that most people have liked lately, as of the last refresh."""
+    return _all(rows.TrendingItem, "trending($1, $2, $3, $4)", *_filters(n, among, excluding, matching))
 
 
 def similar_items(item_id: Id, n: int | None = 10) -> Query[list[rows.SimilarItem]]:

@@ -92,6 +92,7 @@ class Recommender:
     recommend = _method(queries.recommend)
     recommend_all = _method(queries.recommend_all)
     recommend_for = _method(queries.recommend_for)
+    trending = _method(queries.trending)
     similar_items = _method(queries.similar_items)
     predict = _method(queries.predict)
     explain = _method(queries.explain)
@@ -120,12 +121,18 @@ class Recommender:
         source: str,
         user_column: str,
         item_column: str,
-        rating_column: str,
+        rating_column: str | None = None,
         condition: str | None = None,
         live: bool = True,
+        time_column: str | None = None,
+        weight_column: str | None = None,
     ) -> list[str]:
-        """Read an application's table, installing first if need be. Return advice, such as an index to add."""
-        return attach.attach(self._database, source, user_column, item_column, rating_column, condition, live)
+        """Read an application's table, installing first if need be. Return advice, such as an index to add.
+
+        With no rating column, its rows are events.
+        """
+        more = rating_column, condition, live, time_column, weight_column
+        return attach.attach(self._database, source, user_column, item_column, *more)
 
     def detach(self) -> bool:
         """Go back to the ratings table, and return whether another was attached."""
@@ -157,17 +164,18 @@ class Recommender:
         )
 
     def personalize(
-        self, *, remove: bool = False, seed: int = 0, progress: Progress = silent
+        self, *, remove: bool = False, seed: int = 0, ease: bool = True, progress: Progress = silent
     ) -> rows.PersonalizeReport | None:
-        """Learn links between items, so that lists follow what each user likes; or remove them."""
-        if remove:
-            with self._db.transaction():
-                self._db.execute(f"SELECT {self._db.schema}._drop_links()")
-            return None
-        extras.require("personalize")
-        from baseline_pg.train.personalize import personalize
+        """Learn links between items, so that lists follow what each user likes; or remove them.
 
-        return personalize(self._db, seed, progress)
+        With SciPy present, and unless `ease` is off, EASE competes with the links that SQL learns.
+        """
+        if ease and not remove and extras.is_installed("personalize"):
+            from baseline_pg.train.personalize import personalize
+
+            return personalize(self._db, seed, progress)
+        progress("Learning")
+        return self._db.run(queries.personalize(seed=seed, remove=remove))
 
     def compare(self, test: Source | None = None, *, progress: Progress = silent, **options: Any) -> rows.Comparison:
         """Compare the methods on held-out ratings, as `baseline-pg evaluate` does and with its options."""

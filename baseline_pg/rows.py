@@ -18,8 +18,8 @@ class GlobalMean:
 class UserBias:
     user_id: Id
     n_ratings: int
-    user_mean: float
-    user_bias: float
+    user_mean: float | None
+    user_bias: float | None
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class ItemBias:
     item_id: Id
     title: str | None
     n_ratings: int
-    item_mean: float
-    item_bias: float
+    item_mean: float | None
+    item_bias: float | None
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ class Estimate:
     item_id: Id
     title: str | None
     global_mean: float | None
-    user_bias: float
-    item_bias: float
+    user_bias: float | None
+    item_bias: float | None
     unclipped: float | None
     predicted_rating: float | None
 
@@ -55,7 +55,7 @@ class Recommendation:
     rank: int
     item_id: Id
     title: str | None
-    predicted_rating: float
+    predicted_rating: float | None
     score: float
     n_user_ratings: int
     n_item_ratings: int
@@ -78,6 +78,7 @@ class Model:
     personalized_at: datetime | None
     version: str
     not_live_because: str | None
+    feedback: str
 
 
 @dataclass(frozen=True)
@@ -146,6 +147,14 @@ class SimilarItem:
 
 
 @dataclass(frozen=True)
+class TrendingItem:
+    rank: int
+    item_id: Id
+    title: str | None
+    score: float
+
+
+@dataclass(frozen=True)
 class FitReport:
     method: str
     user_penalty: float | None
@@ -163,18 +172,22 @@ class PersonalizeReport:
 
     n_items: int
     n_links: int
-    penalty: float
-    liked_from: float
+    penalty: float | None
+    liked_from: float | None
     ndcg: float | None
     most_rated_ndcg: float | None
     beats_most_rated: bool
     seconds: float
+    trending_ndcg: float | None
+    method: str
+    validation: str
+    half_life_days: float | None
 
 
 @dataclass(frozen=True)
 class Evaluation:
     n: int
-    n_unknown: int
+    n_unknown: int | None
     rmse: float | None
     mae: float | None
     ndcg: float | None
@@ -185,6 +198,14 @@ class Evaluation:
     most_rated_ndcg: float | None
     most_rated_recall: float | None
     most_rated_coverage: float | None
+    trending_ndcg: float | None
+    trending_recall: float | None
+    trending_coverage: float | None
+    last_7_days_ndcg: float | None
+    last_7_days_recall: float | None
+    last_7_days_coverage: float | None
+    n_lists: int
+    is_replay: bool
 
 
 @dataclass(frozen=True)
@@ -217,3 +238,4 @@ class Comparison:
     n_unknown: int
     by_user_ratings: list[GroupError]
     advice: list[str]
+    is_replay: bool

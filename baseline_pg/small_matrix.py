@@ -1,5 +1,6 @@
 """Lay a small data set out as a grid of users by items, with the missing ratings estimated."""
 
+from baseline_pg import queries
 from baseline_pg.db.database import Database
 from baseline_pg.errors import InputError
 from baseline_pg.rows import Cell, Grid
@@ -9,6 +10,8 @@ MOST_USERS, MOST_ITEMS = 200, 50
 
 def grid(db: Database) -> Grid:
     with db.transaction("REPEATABLE READ"):
+        if db.run(queries.model()).feedback == "events":
+            raise InputError("A matrix shows ratings, and the source has events.")
         items = db.execute(f"""
             SELECT item_id::text, coalesce(title, item_id::text) FROM {db.schema}.item_bias
             ORDER BY length(item_id::text), 1 LIMIT {MOST_ITEMS + 1}""")
@@ -17,7 +20,7 @@ def grid(db: Database) -> Grid:
             raise InputError(
                 f"A matrix is for up to {MOST_USERS} users and {MOST_ITEMS} items. List the estimates instead."
             )
-        ratings = "_rated_pairs()" if db.may_call("_rated_pairs") else "ratings"
+        ratings = "_rated_rows()" if db.may_call("_rated_rows") else "ratings"
         found = db.execute(f"""
             SELECT user_id::text, item_id::text, avg(rating), false FROM {db.schema}.{ratings}
             WHERE rating IS NOT NULL GROUP BY 1, 2

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from baseline_pg import Recommender
 from baseline_pg.server import binaries
-from benchmarks import learning, loading, queries, serving, writing
+from benchmarks import learning, loading, queries, replay, serving, writing
 from benchmarks.harness import Bench
 
 SUITES = {
@@ -21,6 +21,7 @@ SUITES = {
     "fit": learning.fitting,
     "personal": learning.personal,
     "accuracy": learning.accuracy,
+    "replay": replay.later_rows,
     "burst": writing.after_a_burst,
     "upheaval": writing.after_an_upheaval,
     "huge": serving.huge,

@@ -25,7 +25,7 @@ _T = TypeVar("_T")
 Side = Callable[[int], list[float]]
 """One side of a comparison: given a seed, it works for about a second, and returns its latencies."""
 
-PEERS = ["lenskit==2025.8.1", "scikit-surprise==1.1.5"]
+PEERS = ["lenskit==2025.8.1", "scikit-surprise==1.1.5", "implicit==0.7.3"]
 RELEASED = "30d24bf"
 COMMAND = str(Path(sys.executable).with_name("baseline-pg"))
 
@@ -214,7 +214,7 @@ class Bench:
         python = os.environ.get("BASELINE_PG_PEERS_PYTHON")
         if not python:
             python = str(Path(sys.prefix, "peers", "bin", "python"))
-            print(f"Installing {' and '.join(PEERS)} for the comparison, unless they are there", file=sys.stderr)
+            print(f"Installing {', '.join(PEERS)} for the comparison, unless they are there", file=sys.stderr)
             run(sys.executable, "-m", "venv", Path(python).parent.parent)
             run(python, "-m", "pip", "install", *PEERS)
         return [python, str(Path(__file__).with_name("peers.py"))]

@@ -9,6 +9,7 @@ import pandas as pd
 from benchmarks.data import HEAVY_USER
 from benchmarks.harness import Bench, Cost, heading, in_turns, measured, report
 from benchmarks.queries import everyones_lists
+from benchmarks.replay import ndcg
 from benchmarks.serving import lists_in_python, top_10
 from tests.numpy_reference import Links, least_squares
 
@@ -46,47 +47,62 @@ def fitting(bench: Bench) -> None:
         rec.fit("means")
 
 
+def _check_personal_lists(bench: Bench, name: str) -> None:
+    rec, schema = bench.loaded(name), bench.schema(name)
+    links = Links(rec.connection, schema)
+    own = f"SELECT item_id, rating, date_part('epoch', rated_at) FROM {schema}.ratings WHERE user_id = %s"
+    for user in [HEAVY_USER, *bench.data(name).some_users(5)]:
+        expected = links.list(rec.connection.execute(own, [str(user)]).fetchall())[:10]
+        assert np.allclose([row.score for row in rec.recommend(user)], [score for _, score, _ in expected], atol=1e-5)
+
+
 def personal(bench: Bench) -> None:
     heading("Personal lists")
-    for name in ("1M", "10M", "500,000 items"):
+    for name, seconds in (("1M", 25), ("10M", 180), ("500,000 items", None)):
         rec, data, schema = bench.loaded(name), bench.data(name), bench.schema(name)
-        cost = bench.command(schema, "personalize")
-        is_met = cost.megabytes <= 2048 and (name != "10M" or cost.seconds <= 120)
-        target = {"1M": "", "10M": "120 s, 2 GB", "500,000 items": "2 GB"}[name] + " **missed**" * (not is_met)
-        report(f"{name}, `personalize`", cost, target=target)
+        with measured(rec.connection.info.backend_pid) as cost:
+            rec.personalize(ease=False)
+        is_met = cost.megabytes <= 2048 and cost.seconds <= (seconds or cost.seconds)
+        target = f"{seconds} s, " * bool(seconds) + "2 GB" + " **missed**" * (not is_met)
+        report(f"{name}, `personalize()` in SQL", cost, target=target)
         bench.settle()
-        links, typed = Links(rec.connection, schema), str if data.shape.id_type == "text" else int
-        for user in [HEAVY_USER, *data.some_users(5)]:
-            expected = links.list({typed(item): rating for item, rating in data.rated_by(user).items()})[:10]
-            assert [row.item_id for row in rec.recommend(user) if row.because is not None] == [e[0] for e in expected]
+        _check_personal_lists(bench, name)
 
-        ours, heavy = bench.queries(name, top_10(bench, name), top_10(bench, name).replace(":u", str(HEAVY_USER)))
+        lists = top_10(bench, name)
+        ours, heavy, trending = bench.queries(
+            name, lists, lists.replace(":u", str(HEAVY_USER)), f"SELECT * FROM {schema}.trending()"
+        )
+        report(f"{name}, `trending`, SQL", trending)
+        report(f"{name}, a user with 5,000 ratings", heavy, f"any user: {ours}", heavy.median / ours.median, "≤ 4")
         if name == "1M":
             with bench.peer_lists(name, "knn", 500) as (knn, _):
-                ours, python, peer = in_turns(bench.query(name, top_10(bench, name)), lists_in_python(rec, data), knn)
-            report("1M, top 10, SQL", ours, f"LensKit ItemKNN: {peer}", peer.median / ours.median, "≥ 2")
+                ours, python, peer = in_turns(bench.query(name, lists), lists_in_python(rec, data), knn)
+            report("1M, top 10, SQL", ours, f"LensKit ItemKNN: {peer}", peer.median / ours.median, "≥ 4")
             report("1M, top 10, Python", python, f"LensKit ItemKNN: {peer}", peer.median / python.median)
             everyones_lists(bench, name, "1M, `recommend_all`", ours)
-        else:
-            report(f"{name}, top 10, SQL", ours)
-        report(f"{name}, a user with 5,000 ratings", heavy, target="10 ms" + " **missed**" * (heavy.median > 10))
+        if seconds:
+            report(f"{name}, `baseline-pg personalize`, which tries EASE too", bench.command(schema, "personalize"))
+            bench.settle()
+            _check_personal_lists(bench, name)
+            [(method,)] = rec.connection.execute(f"SELECT method FROM {schema}._link_model")
+            report(f"{name}, top 10 after that, by {method}", *bench.queries(name, lists))
         rec.personalize(remove=True)
 
 
-def _ndcg(lists: dict[str, list[str]], relevant: dict[str, set[str]]) -> float:
-    gain = 1 / np.log2(np.arange(10) + 2)
-    return float(
-        np.mean(
-            [
-                sum(gain[n] for n, item in enumerate(lists[user]) if item in good) / gain[: len(good)].sum()
-                for user, good in relevant.items()
-            ]
-        )
-    )
+def _unpruned_ease(train: pd.DataFrame, relevant: dict[str, set[str]]) -> float:
+    """Return the nDCG@10 of EASE with every link of every item, at the penalty that is best on the test itself."""
+    liked = train.assign(interest=np.where(train.rating >= train.rating.mean(), 1, 0.3))
+    table = liked.pivot(index="user_id", columns="item_id", values="interest").fillna(0)
+    interest, found = table.to_numpy(np.float32), []
+    for penalty in (50, 150, 500):
+        inverse = np.linalg.inv(interest.T @ interest + penalty * np.eye(table.shape[1], dtype=np.float32))
+        scores = pd.DataFrame(np.where(interest > 0, -np.inf, interest @ inverse / -np.diag(inverse)), *table.axes)
+        found.append(ndcg([scores.loc[user].nlargest(10).index.tolist() for user in relevant], list(relevant.values())))
+    return max(found)
 
 
 def accuracy(bench: Bench) -> None:
-    heading("Accuracy on a random fifth held out: the mean of three splits")
+    heading("Accuracy on a random fifth held out, with no times: the mean of three splits")
     if not (folder := os.environ.get("BASELINE_PG_DATA")):
         report("skipped: BASELINE_PG_DATA is not set", "")
         return
@@ -101,7 +117,7 @@ def accuracy(bench: Bench) -> None:
             .astype({"rating": float})
         )
         figures = pd.DataFrame(_one_split(bench, rows, seed) for seed in (11, 12, 13)).mean()
-        rmse, ndcg, surprise, most_rated = figures[["rmse", "ndcg", "Surprise", "most rated"]]
+        rmse, gain, surprise, most_rated = figures[["rmse", "ndcg", "Surprise", "most rated"]]
         report(
             f"{name}, RMSE after `fit()`",
             f"{rmse:.4f}",
@@ -109,10 +125,13 @@ def accuracy(bench: Bench) -> None:
             rmse / surprise,
             "≤ 1",
         )
-        work, ours = f"{name}, nDCG@10 after `personalize`", f"{ndcg:.3f}"
-        report(work, ours, f"most rated: {most_rated:.3f}", ndcg / most_rated, f"≥ {target}")
+        work, ours = f"{name}, nDCG@10 after `personalize`", f"{gain:.3f}"
+        report(work, ours, f"most rated: {most_rated:.3f}", gain / most_rated, f"≥ {target}")
         knn = max(figures["knn"], figures["knn, all neighbours"])
-        report(work, ours, f"LensKit ItemKNN, the better of two settings: {knn:.3f}", ndcg / knn, "≥ 1")
+        report(work, ours, f"LensKit ItemKNN, the better of two settings: {knn:.3f}", gain / knn, "≥ 1")
+        if ease := figures.get("EASE"):
+            report(work, ours, f"unpruned EASE: {ease:.3f}", gain / ease, "≥ 0.97")
+            report(work, ours, target="0.295" + " **missed**" * (gain < 0.295))
         report(
             f"{name}, nDCG@10 without links",
             f"{figures['baseline']:.3f}",
@@ -133,17 +152,15 @@ def _one_split(bench: Bench, rows: pd.DataFrame, seed: int) -> dict[str, float]:
     good = rows[is_held & (rows.rating >= rows.rating[~is_held].mean()) & rows.user_id.isin(rows.user_id[~is_held])]
     relevant = good.groupby("user_id").item_id.agg(set).to_dict()
     # The same yardstick as for the peer must give what `evaluate` reports.
-    assert np.isclose(
-        _ndcg({user: [r.item_id for r in rec.recommend(user)] for user in relevant}, relevant), ours["means"].ndcg
-    )
+    lists = [[row.item_id for row in rec.recommend(user)] for user in relevant]
+    assert np.isclose(ndcg(lists, list(relevant.values())), ours["means"].ndcg)
+    knns = {knn: bench.peer("lenskit_lists", train, knn, test)[0] for knn in ("knn", "knn, all neighbours")}
     return {
         "rmse": ours["least_squares"].test_rmse,
         "ndcg": ours["personal"].ndcg,
         "baseline": ours["means"].ndcg,
         "most rated": ours["most_rated"].ndcg,
         "Surprise": bench.peer("surprise_rmse", train, test)[0]["rmse"],
-        **{
-            knn: _ndcg(bench.peer("lenskit_lists", train, knn, test)[0], relevant)
-            for knn in ("knn", "knn, all neighbours")
-        },
+        **{knn: ndcg([found[user] for user in relevant], list(relevant.values())) for knn, found in knns.items()},
+        **({"EASE": _unpruned_ease(rows[~is_held], relevant)} if rows.user_id.nunique() < 1000 else {}),
     }

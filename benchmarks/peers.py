@@ -5,6 +5,7 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,8 +33,8 @@ def surprise_rmse(train: str, test: str) -> dict[str, Any]:
     return {"rmse": float(np.sqrt(np.mean(np.square(errors))))}
 
 
-def _lenskit(path: str, model: str, ids: type = int) -> Any:
-    from lenskit import recommend, topn_pipeline
+def _pipeline(path: str, model: str, ids: type) -> Any:
+    from lenskit import topn_pipeline
     from lenskit.basic import BiasScorer
     from lenskit.data import from_interactions_df
     from lenskit.knn import ItemKNNScorer
@@ -46,6 +47,13 @@ def _lenskit(path: str, model: str, ids: type = int) -> Any:
     }[model]
     pipeline = topn_pipeline(scorer, n=10)
     pipeline.train(from_interactions_df(pd.read_csv(path, usecols=[0, 1, 2], dtype={"user_id": ids, "item_id": ids})))
+    return pipeline
+
+
+def _lenskit(path: str, model: str, ids: type = int) -> Any:
+    from lenskit import recommend
+
+    pipeline = _pipeline(path, model, ids)
     return lambda user: recommend(pipeline, user, 10)
 
 
@@ -78,6 +86,43 @@ def lenskit_lists(train: str, model: str, test: str) -> dict[str, Any]:
     top = _lenskit(train, model, str)
     known, tested = (set(pd.read_csv(path, dtype=str)["user_id"]) for path in (train, test))
     return {user: top(user).ids().tolist() for user in known & tested}
+
+
+def replay_lists(train: str, histories: str) -> dict[str, list[list[str]]]:
+    """Return each peer's list for each history. What a peer leaves empty, the most-rated items fill."""
+    from implicit.als import AlternatingLeastSquares
+    from implicit.nearest_neighbours import BM25Recommender
+    from lenskit import recommend
+    from lenskit.data import ItemList, RecQuery
+    from scipy import sparse
+
+    rows = pd.read_csv(train, dtype=str)
+    items = rows.item_id.value_counts().index
+    number = {item: n for n, item in enumerate(items)}
+    seen = [[item for item in history if item in number] for history in json.loads(Path(histories).read_text())]
+    matrix = sparse.csr_matrix((np.ones(len(rows)), (pd.factorize(rows.user_id)[0], rows.item_id.map(number))))
+
+    def of_implicit(model: Any) -> Callable[[list[str]], list[str]]:
+        model.fit(matrix, show_progress=False)
+
+        def top(own: list[str]) -> list[str]:
+            row = sparse.csr_matrix(([1.0] * len(own), ([0] * len(own), [number[i] for i in own])), (1, len(items)))
+            return list(items[model.recommend(0, row, N=10, recalculate_user=True)[0]])
+
+        return top
+
+    knn = _pipeline(train, "knn", str)
+    peers = {
+        "implicit ALS": of_implicit(AlternatingLeastSquares(64, regularization=0.05, alpha=10, random_state=0)),
+        "implicit BM25": of_implicit(BM25Recommender(K=100)),
+        "LensKit ItemKNN": lambda own: list(recommend(knn, RecQuery(user_items=ItemList(own)), 10).ids()),
+    }
+
+    def filled(top: Callable[[list[str]], list[str]], own: list[str]) -> list[str]:
+        known, listed = set(own), (top(own) if own else []) + list(items[: len(own) + 10])
+        return [item for item in dict.fromkeys(listed) if item not in known][:10]
+
+    return {name: [filled(top, own) for own in seen] for name, top in peers.items()}
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ def readable(connection):
     names = connection.execute("""SELECT relname FROM pg_class
         WHERE relnamespace = 'baseline'::regnamespace AND relkind IN ('r', 'v')
             AND relname NOT IN (
-                '_alembic_version', '_settings', '_least_squares', '_link_model', '_contents', '_privileges'
+                '_alembic_version', '_settings', '_least_squares', '_contents', '_privileges'
             )""").fetchall()
     # Of _state, which always has one row, it is the figures that tell something.
     return {name for (name,) in names if rows_of(connection, f"SELECT {'n' * (name == '_state')} FROM baseline.{name}")}

@@ -14,6 +14,8 @@ QUERIES = [
     ("recommend", "Deniz"),
     ("recommend_all", 2),
     ("recommend_for", {"1": 5}),
+    ("recommend_for", [1, 4]),
+    ("trending", 3),
     ("similar_items", 1),
     ("predict", "Okan", 3),
     ("explain", "Okan", 3),
@@ -52,6 +54,7 @@ def test_tasks_share_one_and_each_write_commits(rec, dsn):
     async def write(ours):
         await asyncio.gather(*(ours.rate(n, n % 3, n % 5) for n in range(30)), ours.recommend_all(), ours.refresh())
         await ours.configure(scale_min=0, scale_max=9)
+        assert (await ours.personalize()).method == "sequence"
         return await ours.fit("least_squares", 1, 2)
 
     assert run(dsn, write).n_ratings == 30
@@ -85,6 +88,6 @@ def test_methods_show_the_same_arguments_and_help():
     shared = [name for name, _ in inspect.getmembers(AsyncRecommender, inspect.iscoroutinefunction) if name[0] != "_"]
     assert {name for name, *_ in QUERIES} < set(shared)
     assert list(inspect.signature(AsyncRecommender.rate).parameters) == ["self", "user_id", "item_id", "rating"]
-    for name in set(shared) - {"connect", "close"}:
+    for name in set(shared) - {"connect", "close", "personalize"}:
         ours, theirs = getattr(AsyncRecommender, name), getattr(Recommender, name)
         assert (inspect.signature(ours), ours.__doc__) == (inspect.signature(theirs), theirs.__doc__)

@@ -209,7 +209,7 @@ def test_foreign_table_is_counted_at_refresh(rec, sql, cluster):
         ("", {"source": "absent"}, "no table or view absent"),
         ("", {"user_column": "who"}, "Its columns are: id, customer_id"),
         ("", {"rating_column": "body"}, "not a number"),
-        ("", {"item_column": "customer_id"}, "three different columns"),
+        ("", {"item_column": "customer_id"}, "must be different columns"),
         ("", {"item_column": "deleted_at"}, "Attach a view that casts it"),
         ("", {"condition": "deleted_at > now()"}, "live => false"),
         ("", {"condition": "id IN (SELECT 1)"}, "live => false"),

@@ -7,7 +7,7 @@ from cluster import dump
 from conftest import ROOT, runner
 from manual import examples
 
-from baseline_pg import Recommender, SchemaError
+from baseline_pg import Error, Recommender, SchemaError
 from baseline_pg.install import script
 
 THEIRS = """
@@ -82,11 +82,10 @@ def test_function_gains_a_column_and_views_keep_theirs(rec, sql, connect, in_use
 
 def test_private_type_is_rebuilt_and_a_dropped_function_goes(rec, sql, in_use, edit):
     edit("50_lists/55_scan.sql", "(bound double precision, n_bound double precision", "(bound float8, n_bound numeric")
-    edit("55_evaluation/measures.sql", "_list_quality", "_quality")
-    edit("70_api/70_evaluate.sql", "_list_quality", "_quality")
+    edit("40_models/30_users.sql", "_n_distinct", "_n_items")
     rec.install()
     assert list(map(sql, USES)) == in_use
-    assert sql("SELECT pg_typeof((baseline._top()).n_bound)::text, to_regproc('baseline._list_quality')") == [
+    assert sql("SELECT pg_typeof((baseline._top()).n_bound)::text, to_regproc('baseline._n_distinct')") == [
         ("numeric", None)
     ]
 
@@ -110,7 +109,7 @@ def test_view_that_cannot_be_carried_is_named_and_nothing_changes(rec, dsn, conn
 
 def test_users_function_is_not_replaced_by_a_new_one_of_ours(rec, sql, edit):
     sql("CREATE FUNCTION baseline._quality(listed text[], relevant text[], k int) RETURNS int RETURN 7")
-    edit("55_evaluation/measures.sql", "_list_quality", "_quality")
+    edit("55_evaluation/10_measures.sql", "_list_quality", "_quality")
     with pytest.raises(SchemaError, match=r"needs the name of your function baseline._quality"):
         rec.install()
     assert sql("SELECT baseline._quality(NULL, NULL, NULL)") == [(7,)]
@@ -119,9 +118,26 @@ def test_users_function_is_not_replaced_by_a_new_one_of_ours(rec, sql, edit):
 def test_ranker_of_the_architecture_page_comes_first(gibi, sql, edit, tmp_path):
     ranker, line = (text for heading, _, text in examples("architecture.md") if heading == "Adding a ranker")
     (tmp_path / "sql" / "50_lists" / "30_rankers" / "featured.sql").write_text(ranker)
-    edit("50_lists/40_rankers.sql", "\n$$;", f"\n{line}$$;")
+    edit("50_lists/40_rankers.sql", "AS $$\n", f"AS $$\n{line}")
     before = [item for (item,) in sql("SELECT item_id FROM baseline.recommend('Nobody')")]
     sql("""UPDATE baseline.items SET attributes = '{"featured": true}' WHERE item_id = %s""", [before[-1]])
     gibi.install()
     assert [row.item_id for row in gibi.recommend("Nobody")] == before[-1:] + before[:-1]
     assert [row.item_id for row in gibi.recommend("Nobody", excluding=before[-1:])] == before[:-1]
+
+
+def test_definition_without_its_comment_is_refused(rec, edit):
+    edit("10_core/10_formulas.sql", "COMMENT ON FUNCTION @extschema@._shrink", "--")
+    with pytest.raises(Error, match="_shrink must be followed by its COMMENT"):
+        rec.install()
+
+
+def test_ranker_that_ignores_the_filters_ends_in_an_error(gibi, edit):
+    edit(
+        "50_lists/40_rankers.sql",
+        "AS $$\n",
+        "AS $$\nSELECT 'new', 1::float8, NULL FROM generate_series(1, 2) UNION ALL",
+    )
+    gibi.install()
+    with pytest.raises(Error, match="a ranker lists items that the filters leave out"):
+        gibi.recommend("Okan", n=2)

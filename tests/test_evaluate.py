@@ -2,10 +2,13 @@ import csv
 import math
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 from cluster import dump, wait_until
 from conftest import DATA, as_json
+from logs import attach_log, journeys, store
+from numpy_reference import Links
 from pytest import approx
 from reference import Reference, random_ratings
 from shop import attach_reviews, create_reviews
@@ -27,7 +30,7 @@ def test_critics_errors(rec, cli):
     found = errors(as_json(cli, "evaluate", "--test", DATA / "critics-test.csv"))
     assert found["global_mean"] == approx((1.1619, 1.0247), abs=1e-4)
     assert found["means"] == approx((0.4800, 0.7849), abs=1e-4)
-    assert list(found) == ["global_mean", "means", "least_squares", "most_rated", "personal"]
+    assert list(found) == ["global_mean", "means", "least_squares", "most_rated", "trending", "personal"]
 
     rec.configure(1, 5)
     found = errors(map(vars, rec.compare(DATA / "critics-test.csv").methods))
@@ -64,8 +67,9 @@ def test_every_measure_equals_brute_force(rec):
             for user, good in relevant.items()
         ]
         recall = [len(good & set(tops[user])) / len(good) for user, good in relevant.items()]
-        return average(ndcg), average(recall), len(set().union(*tops.values())) / len(order)
+        return average(ndcg), average(recall), len(set().union(*tops.values())) / len(expected.item_bias)
 
+    likes = Counter(item for _, item, rating in train if rating >= mean)
     n_unknown = sum(user not in expected.user_bias or item not in expected.item_bias for user, item, _ in test)
     assert tuple(vars(rec.evaluate("held", k=3)).values()) == approx(
         (
@@ -74,6 +78,8 @@ def test_every_measure_equals_brute_force(rec):
             average([(rating - mean) ** 2 for *_, rating in test]) ** 0.5,
             average([abs(rating - mean) for *_, rating in test]),
             *lists(sorted(expected.item_bias, key=lambda item: (-len(expected.items[item]), item))),
+            *lists(sorted(likes, key=lambda item: (-likes[item], item))),
+            *(None, None, None, len(relevant), False),
         )
     )
 
@@ -163,14 +169,61 @@ def test_pictures_are_drawn_with_names_as_written(rec, cli, tmp_path):
     assert ".png" in cli("evaluate", "--plot", tmp_path / "errors.txt", fails=True).stderr
 
 
-@pytest.mark.parametrize(
-    ("file", "gain"),
-    [("ml-latest-small/ratings.csv", 1.7), ("movietweetings-100k/ratings.dat", 1.2)],
-)
-def test_fit_and_links_help_on_the_public_sets(rec, public_data, file, gain):
-    rec.load(public_data / file)
+@pytest.mark.parametrize("feedback", ["ratings", "events"])
+def test_replay_equals_brute_force(new_database, feedback):
+    rows = journeys(2, users=80, rated=feedback == "ratings")
+    cut = sorted(day for *_, day in rows)[len(rows) * 8 // 10]
+    train, test = [row for row in rows if row[3] < cut], [row for row in rows if row[3] >= cut]
+    with Recommender.connect(new_database()) as rec:
+        attach_log(rec, train, feedback)
+        rec.personalize(ease=False)
+        store(rec, "later", test)
+        rec.connection.execute("""CREATE VIEW held AS
+            SELECT who AS user_id, what AS item_id, value AS rating, value AS weight, at AS rated_at FROM later""")
+        found, links = rec.evaluate("held"), Links(rec.connection, is_events=feedback == "events")
+
+        liked_from = average([value for _, _, value, _ in train]) if feedback == "ratings" else 0
+        cases = {}
+        for user, item, value, day in test:
+            history = [row[1:] for row in rows if row[0] == user and row[3] < day]
+            if value >= liked_from and item not in [seen for seen, *_ in history]:
+                cases.setdefault((user, day), (history, set()))[1].add(item)
+        newest = max(day for *_, day in train)
+        people, week = ({row[:2] for row in train if row[3] > since} for since in (-1, newest - 7))
+        counts, lately = (Counter(item for _, item in pairs) for pairs in (people, week))
+        by_week = sorted(counts, key=lambda item: (-lately[item], -counts[item], item))
+
+        def ndcg(order_for):
+            gains, scores = [1 / math.log2(rank + 2) for rank in range(10)], []
+            for history, good in cases.values():
+                listed = [item for item in order_for(history) if item not in [seen for seen, *_ in history]]
+                hits = [gain for gain, item in zip(gains, listed, strict=False) if item in good]
+                scores.append(sum(hits) / sum(gains[: len(good)]))
+            return average(scores)
+
+        assert (found.is_replay, found.n_lists) == (True, len(cases))
+        assert any(not history for history, _ in cases.values())  # newcomers count
+        assert found.ndcg == approx(ndcg(lambda history: [item for item, *_ in links.list(history)]))
+        assert found.trending_ndcg == approx(ndcg(lambda _: [row.item_id for row in rec.trending(None)]))
+        assert found.last_7_days_ndcg == approx(ndcg(lambda _: by_week))
+
+
+@pytest.mark.parametrize(("feedback", "plan"), [("ratings", {}), ("ratings", {"latest": 0.2}), ("events", {})])
+def test_lists_of_an_attached_table_with_times_are_judged_by_replay(new_database, feedback, plan):
+    with Recommender.connect(dsn := new_database()) as rec:
+        attach_log(rec, journeys(3, rated=feedback == "ratings"), feedback)
+        before = dump(dsn)
+        found = rec.compare(**plan)
+    assert [row.method for row in found.methods][-4:] == ["most_rated", "trending", "last_7_days", "personal"]
+    assert (found.is_replay, len(found.advice)) == (True, 1 + (feedback == "ratings"))
+    assert "`personal`" in found.advice[-1]
+    assert dump(dsn) == before
+
+
+def test_fit_and_links_help_on_a_public_set(rec, public_data):
+    rec.load(public_data / "movietweetings-100k" / "ratings.dat")
     comparison = rec.compare()
     found = {row.method: row for row in comparison.methods}
     assert [advice.rpartition(" ")[2] for advice in comparison.advice] == ["fit`.", "personalize`."]
     assert found["least_squares"].test_rmse < found["means"].test_rmse < found["global_mean"].test_rmse
-    assert found["personal"].ndcg >= gain * found["most_rated"].ndcg
+    assert found["personal"].ndcg > found["trending"].ndcg > 1.5 * found["most_rated"].ndcg

@@ -7,8 +7,9 @@ import sys
 
 from cluster import psql
 from conftest import ROOT, command
+from logs import journeys, store
 from manual import example, examples
-from numpy_reference import Links
+from numpy_reference import Links, untimed
 from pytest import approx
 from reference import Reference
 
@@ -105,16 +106,35 @@ def test_method(rec, dsn, tmp_path, monkeypatch):
 def test_personal(rec, sql, dsn, tmp_path, monkeypatch):
     lines = run_examples("personal.md", dsn, tmp_path, monkeypatch)["Personal lists"].splitlines()
     links, titles = Links(rec.connection), dict(sql("SELECT item_id, title FROM baseline.items"))
-    followed = links.list(dict(sql("SELECT item_id, rating FROM baseline.ratings WHERE user_id = 'Deniz'")))
-    visitor = links.list({"1": 5, "4": 4.5})
+    followed = links.list(sql("SELECT item_id, rating, 0 FROM baseline.ratings WHERE user_id = 'Deniz'"))
+    visitor = links.list(untimed({"1": 5, "4": 4.5}))
     in_sql = [line.split("|") for line in lines if "|" in line]
-    assert [(title, float(score), {because}) for title, score, because in in_sql[: len(followed)]] == [
-        (titles[item], approx(score), because) for item, score, because in followed
+    assert [(title, float(score), {because or None}) for title, score, because in in_sql[: len(followed)]] == [
+        (titles[item], approx(score, abs=1e-5), because) for item, score, because in followed
     ]
-    assert [row[1] for row in in_sql if len(row) == 4] == [item for item, *_ in links.list({"1": 5})[:3]]
+    assert [row[1] for row in in_sql if len(row) == 4] == links.links["1"][0][:3]
     assert lines[-4:][: len(visitor)] == [titles[item] for item, *_ in visitor]
     assert rec.global_mean().n_ratings == 26  # the visitor was not stored
-    assert "most-rated" in command("personalize", env={"DATABASE_URL": dsn}).stderr
+    assert "too few ratings to tell" in command("personalize", env={"DATABASE_URL": dsn}).stderr
+
+
+def test_events(new_database, tmp_path, monkeypatch):
+    with Recommender.connect(dsn := new_database()) as rec:
+        store(rec, "log", journeys(1))
+        rec.connection.execute("""
+            CREATE TABLE orders AS
+            SELECT row_number() OVER () AS id, who AS customer_id, at AS ordered_at, what FROM log;
+            CREATE TABLE order_items AS SELECT id AS order_id, what AS product_id, 1 AS quantity FROM orders""")
+        lines = [
+            line.split("|")
+            for line in run_examples("events.md", dsn, tmp_path, monkeypatch)["Events and time"].splitlines()
+        ]
+        own = rec.connection.execute("SELECT what FROM log WHERE who = 42 ORDER BY at").fetchall()
+    shown = {name: [value for other, value in lines if other == name] for name, _ in lines}
+    assert (len(shown["trending"]), shown["learned"]) == (3, ["t"])
+    # People walk round the ring in steps of 1 to 3.
+    assert int(shown["cart"][0]) - 40 in (1, 2, 3)
+    assert (int(shown["for you"][0]) - own[-1][0]) % 60 in (1, 2, 3)
 
 
 def test_reference_has_an_entry_for_everything_public(sql):

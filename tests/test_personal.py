@@ -3,7 +3,8 @@ import random
 import numpy as np
 import pytest
 from conftest import as_json
-from numpy_reference import Links
+from logs import attach_log, ids, journeys, store
+from numpy_reference import Links, sequence_links
 from pytest import approx
 from scipy import sparse
 
@@ -49,7 +50,7 @@ def test_each_user_gets_items_of_their_own_taste_with_the_reason(personal, cli):
 
 def test_rating_made_a_moment_ago_changes_the_list(personal):
     plain = personal.recommend("new")
-    assert {row.because for row in plain} == {None}
+    assert (ids(plain), {row.because for row in plain}) == (ids(personal.trending()), {None})
     personal.rate("new", 4, 1)
     assert {row.because for row in personal.recommend("new")} == {None}
     personal.rate("new", 5, 5)
@@ -65,20 +66,22 @@ def test_sql_list_equals_numpy_on_the_same_links(personal, sql, seed):
         personal.fit("least_squares", 3, 3)
         personal.rate("late", 7, 2)
     learned, every = Links(personal.connection), [str(item) for item in range(5, 90)]
-    baseline = [row.item_id for row in personal.recommend("nobody", n=None)]
+    baseline = [item for (item,) in sql("""SELECT item_id FROM baseline.item_bias
+        ORDER BY item_bias * n_ratings / (n_ratings + 25) DESC, n_ratings DESC, item_id""")]  # fmt: skip
     for user in ["keen", *map(str, chance.sample(range(240), 12))]:
-        ratings = dict(sql("SELECT item_id, rating FROM baseline.ratings WHERE user_id = %s", [user]))
+        history = sql("SELECT item_id, rating, 0 FROM baseline.ratings WHERE user_id = %s", [user])
+        ratings = {item: rating for item, rating, _ in history}
         n, among = chance.choice([1, 10, 60, None]), chance.choice([None, chance.sample(every, 30)])
         excluding, only_even = chance.sample(every, 8), chance.random() < 0.5
         allowed = {item for item in among or baseline if item not in excluding and not (only_even and int(item) % 2)}
-        linked = [entry for entry in learned.list(ratings) if entry[0] in allowed]
+        linked = [entry for entry in learned.list(history) if entry[0] in allowed]
         rest = [item for item in baseline if item in allowed - {item for item, *_ in linked} - set(ratings)]
 
         filters = {"n": n, "among": among, "excluding": excluding, "matching": {"even": True} if only_even else None}
         found = personal.recommend(user, **filters)
         assert [row.item_id for row in found] == ([item for item, *_ in linked] + rest)[:n]
         for row, (_, score, reasons) in zip(found, linked, strict=False):
-            assert (row.score, row.because in reasons) == (approx(score), True)
+            assert (row.score, row.because in reasons) == (approx(score, abs=1e-5), True)
         assert {row.because for row in found[len(linked) :]} <= {None}
         assert [(r.item_id, r.score) for r in personal.recommend_for(ratings, **filters)] == [
             (row.item_id, approx(row.score)) for row in found
@@ -86,13 +89,97 @@ def test_sql_list_equals_numpy_on_the_same_links(personal, sql, seed):
     assert [row for row in personal.recommend_all(**filters) if row.user_id == user] == found
 
 
-def test_only_the_best_thousand_likes_count(personal):
-    ratings = {f"other {n}": 5 for n in range(999)} | {"1": 4.9, "2": 4.8}
-    expected = Links(personal.connection).list(ratings)
-    assert [(row.item_id, row.because) for row in personal.recommend_for(ratings) if row.because] == [
-        (item, "1") for item, *_ in expected
-    ]
-    assert expected
+@pytest.mark.parametrize(("seed", "feedback"), [(0, "ratings"), (1, "events"), (2, "events")])
+def test_links_and_lists_in_time_equal_numpy(new_database, seed, feedback):
+    rows, is_events = journeys(seed, rated=feedback == "ratings"), feedback == "events"
+    if is_events:  # some come back to an item, and some turn it down
+        rows += [(user, item, (-1, 3)[n % 2], day + 4.00001) for n, (user, item, _, day) in enumerate(rows[::9])]
+    with Recommender.connect(new_database()) as rec:
+        attach_log(rec, rows, feedback)
+        [(method, validation, ndcg, trending_ndcg)] = rec.connection.execute(
+            "SELECT method, validation, ndcg, trending_ndcg FROM baseline.personalize(seed => %s)", [seed]
+        )
+        assert (method, validation, ndcg > 2 * trending_ndcg) == ("sequence", "replay", True)
+
+        stored = Links(rec.connection, is_events=is_events)
+        trend, expected = sequence_links(rows, stored.model, is_events)
+        assert dict(stored.trends) == approx({item: score for item, score in enumerate(trend) if score})
+        for item, weights in enumerate(expected):
+            best = np.sort(weights[weights > 0])[::-1][:50]
+            targets, strengths = stored.links[item]
+            assert (strengths, weights[targets]) == (approx(best, abs=2e-6), approx(best, abs=2e-6))
+
+        keen = [(999, item, 5, item // 4) for item in range(55)]  # in baskets, and more than count
+        store(rec, "log", keen)
+        for user in [999, *range(20)]:
+            listed = stored.list([row[1:] for row in rows + keen if row[0] == user])[:10]
+            for row, (item, score, reasons) in zip(rec.recommend(user, len(listed)), listed, strict=True):
+                assert (row.item_id, row.score, row.because in reasons) == (item, approx(score, abs=1e-5), True)
+
+
+def test_one_new_like_moves_a_keen_users_list(new_database):
+    with Recommender.connect(new_database()) as rec:
+        attach_log(rec, journeys(4, users=600, items=400) + [(999, item, 1, item / 2) for item in range(200)])
+        rec.personalize(ease=False)
+        assert not set(ids(rec.recommend(999))) & {301, 302, 303}
+        store(rec, "log", [(999, 300, 1, 101)])
+        assert {301, 302, 303} & {row.item_id for row in rec.recommend(999, n=3) if row.because == 300}
+
+
+@pytest.mark.parametrize("liked_last", [False, True])
+def test_three_hated_sequels_outweigh_one_liked(rec, liked_last):
+    saga = [f"saga {n}" for n in range(5)]
+    rec.load(tastes() + [(f"fan {n}", film, 5) for n in range(40) for film in saga])
+    rec.personalize()
+    rec.rate("fond", saga[0], 5)
+    assert set(ids(rec.recommend("fond", n=4))) == set(saga[1:])
+    for film, rating in list(zip(saga, [5, 1, 1, 1], strict=False))[:: -1 if liked_last else 1]:
+        rec.rate("tired", film, rating)
+    assert saga[4] not in ids(rec.recommend("tired", n=30))
+
+
+def test_rating_just_below_the_mean_still_leads_somewhere(personal):
+    mean = personal.global_mean().global_mean
+    below, above = (personal.recommend_for({7: mean + step}, n=5) for step in (-0.002, 0.002))
+    assert (ids(below), circles(below)) == (ids(above), {1})
+
+
+def test_cart_goes_by_its_latest_item(new_database):
+    with Recommender.connect(new_database()) as rec:
+        attach_log(rec, journeys(5))
+        rec.personalize(ease=False)
+        assert [rec.recommend_for(cart)[0].because for cart in ([10, 40], ["40", 10])] == [40, 10]
+        assert not {10, 40} & set(ids(rec.recommend_for([10, 40, 10], n=None)))
+        assert ids(rec.recommend_for([])) == ids(rec.trending())
+        with pytest.raises(InputError, match="list of ids"):
+            rec.recommend_for("10")
+
+
+def test_items_of_a_basket_have_no_order(new_database):
+    with Recommender.connect(new_database()) as rec:
+        attach_log(rec, [(user, item, 1, user) for user in range(9) for item in range(4)])
+        rec.personalize()
+        assert len({row.score for item in range(4) for row in rec.similar_items(item)}) == 1
+
+
+def test_ease_wins_only_by_the_same_validation(rec):
+    chance = np.random.default_rng(0)
+    taste, traits = chance.normal(size=(500, 4)), chance.normal(size=(4, 150))
+    rec.load([(user, item, 1) for user, item in np.argwhere(taste @ traits + chance.normal(size=(500, 150)) > 1.5)])
+    in_sql, best = rec.personalize(ease=False), rec.personalize()
+    assert (in_sql.method, best.method, best.validation) == ("sequence", "ease", "holdout")
+    assert (best.ndcg > in_sql.ndcg, best.trending_ndcg) == (True, in_sql.trending_ndcg)
+    own = rec.connection.execute("SELECT item_id, rating, 0 FROM baseline.ratings WHERE user_id = '3'").fetchall()
+    assert ids(rec.recommend(3)) == [item for item, *_ in Links(rec.connection).list(own)[:10]]
+
+
+def test_learning_is_no_writer_and_keeps_no_lock_on_the_source(personal, sql):
+    with personal.connection.transaction():
+        sql("SELECT baseline._validate(0)")
+        assert sql("""SELECT pg_current_xact_id_if_assigned(), count(*) FROM pg_locks
+            WHERE pid = pg_backend_pid() AND (relation = 'baseline.ratings'::regclass OR locktype = 'advisory')""") == [
+            (None, 0)
+        ]
 
 
 def test_head_links_are_the_ridge_regression_of_each_item_on_the_others():
@@ -100,21 +187,22 @@ def test_head_links_are_the_ridge_regression_of_each_item_on_the_others():
     liked = (chance.random((200, 12)) < 0.4).astype(float)
     learner = ease.Learner(sparse.csr_array(liked), 0, silent)
     learned = np.zeros((12, 12))
-    for item, targets, weights in learner.links():
+    for item, targets, weights in learner.head_links(15):
         learned[item, targets] = weights
     for target in range(12):
         others = np.delete(liked, target, axis=1)
-        solved = np.linalg.solve(others.T @ others + learner.choice.penalty * np.eye(11), others.T @ liked[:, target])
+        solved = np.linalg.solve(others.T @ others + 15 * np.eye(11), others.T @ liked[:, target])
         assert np.delete(learned[:, target], target) == approx(solved, abs=1e-5)
 
 
-def test_items_beyond_the_head_get_links_too(rec, monkeypatch):
-    monkeypatch.setattr(ease, "HEAD", 20)
+def test_items_beyond_the_head_get_links_too(monkeypatch):
+    monkeypatch.setattr(ease, "HEAD", 21)
     monkeypatch.setattr(ease, "_PAIRS_AT_ONCE", 3000)
     monkeypatch.setattr(ease, "_MOST_TAIL_PAIRS", 15_000)
-    rec.load(tastes())
-    rec.personalize()
-    assert all(circles(rec.similar_items(item, n=3)) == {item % 3} for item in range(90))
+    users, items, _ = np.transpose(tastes(disliked=()))
+    learner = ease.Learner(sparse.csr_array((np.ones(len(users), "f4"), (users, items))), 0, silent)
+    found = {item: set(targets[:3] % 3) for item, targets, _ in learner.tail_links(15)}
+    assert found == {item: {item % 3} for item in range(21, 90)}
 
 
 def test_similar_items_and_visitors(personal, sql, cli):
@@ -124,7 +212,10 @@ def test_similar_items_and_visitors(personal, sql, cli):
     assert sql("SELECT item_id FROM baseline.similar_items(7, 1)") == [(similar[0].item_id,)]
     assert personal.similar_items("unknown") == []
     visit = personal.recommend_for({7: 5, 8: None}, n=4)
-    assert [(row.user_id, row.item_id, row.n_user_ratings) for row in visit] == [(None, s.item_id, 1) for s in similar]
+    assert ({(row.user_id, row.because, row.n_user_ratings) for row in visit}, circles(visit)) == (
+        {(None, "7", 1)},
+        {1},
+    )
     assert personal.global_mean().n_ratings == len(tastes())
 
 
@@ -175,10 +266,11 @@ def test_purchases_in_an_attached_table(new_database):
 
 
 def test_says_so_when_it_does_not_beat_most_rated(rec, cli):
-    chance = random.Random(0)
-    # Everyone has one item of a few and one of many, and the two say nothing of each other.
-    rec.load([(user, item, 1) for user in range(400) for item in (chance.randrange(3), 3 + chance.randrange(2000))])
+    # Everyone has the one famous item, and one that nobody else has.
+    rec.load([(user, item, 1) for user in range(400) for item in (-1, user)])
     assert "do not beat the most-rated" in cli("personalize").stderr
+    report = rec.personalize()
+    assert report.ndcg >= report.trending_ndcg
 
 
 @pytest.mark.parametrize("rows", [[("a", "x", 4)], [("a", "x", 0), ("a", "y", 0), ("b", "x", 0)]])

@@ -138,10 +138,24 @@ def test_citus_counts_on_the_workers_and_lists_from_one_shard(citus):
 
     counts = shard_queries(citus, citus.refresh)
     assert len(counts) > 1
-    assert all("count(" in query or "min(" in query for query in counts)
+    assert all("count(" in query or "min(" in query for query in counts)  # no row travels by itself
     for user in range(8):  # past the point where plans are kept
         assert len(shard_queries(citus, lambda user=user: citus.recommend(user))) == 1
     assert_exact(citus)
     citus.grant_access("pg_monitor")
     assert runner(citus.connection)("SHOW citus.enable_ddl_propagation") == [("on",)]
     citus.uninstall()
+
+
+def test_citus_source_of_events_is_personalized(citus):
+    citus.connection.execute("UPDATE reviews SET deleted_at = to_timestamp(1.6e9 + id % 300 * 86400)")
+    citus.attach("reviews", "customer_id", "product_id", time_column="deleted_at", weight_column="stars")
+    citus.connection.execute("CREATE TABLE copied AS TABLE reviews")
+    local = Recommender(citus.connection, f"{citus.schema}_local")
+    local.attach("copied", "customer_id", "product_id", time_column="deleted_at", weight_column="stars")
+    try:
+        assert citus.personalize().n_links == local.personalize().n_links > 0
+        assert [row.item_id for row in citus.recommend(1)] == [row.item_id for row in local.recommend(1)]
+        assert len(shard_queries(citus, lambda: citus.recommend(1))) == 1
+    finally:
+        local.uninstall()

@@ -11,6 +11,10 @@ from baseline_pg import InputError, Recommender, rows
 from baseline_pg.cli import options, output
 
 _MOST_TABLE_ROWS = 10_000
+_length = click.option("-n", type=click.IntRange(min=0), default=10, show_default=True, help="Items in a list.")
+_among = click.option("--among", metavar="ITEM", multiple=True, help="Choose among these only. Repeatable.")
+_excluding = click.option("--excluding", metavar="ITEM", multiple=True, help="Leave this out. Repeatable.")
+_matching = click.option("--matching", metavar="JSON", help="What an item's attributes must contain.")
 
 
 def _require_known(rec: Recommender, side: str, *ids: str) -> None:
@@ -33,11 +37,11 @@ def _show_lists(rec: Recommender, listed: Iterable[rows.Recommendation], output_
 
 @click.command()
 @click.argument("user", required=False)
-@click.option("-n", type=click.IntRange(min=0), default=10, show_default=True, help="Items in a list.")
+@_length
 @click.option("--all", "list_all", is_flag=True, help="List every unrated item.")
-@click.option("--among", metavar="ITEM", multiple=True, help="Choose among these only. Repeatable.")
-@click.option("--excluding", metavar="ITEM", multiple=True, help="Leave this out. Repeatable.")
-@click.option("--matching", metavar="JSON", help="What an item's attributes must contain.")
+@_among
+@_excluding
+@_matching
 @options.allow_unknown
 @options.output_format
 @options.with_recommender
@@ -77,6 +81,34 @@ def recommend(
 
 
 @click.command()
+@_length
+@_among
+@_excluding
+@_matching
+@options.allow_unknown
+@options.output_format
+@options.with_recommender
+def trending(
+    rec: Recommender,
+    n: int,
+    among: tuple[str, ...],
+    excluding: tuple[str, ...],
+    matching: str | None,
+    allow_unknown: bool,
+    output_format: str,
+) -> None:
+    """List the items that most people have liked lately.
+
+    \b
+    Example:
+      baseline-pg trending -n 5
+    """
+    if not allow_unknown:
+        _require_known(rec, "item", *among, *excluding)
+    output.show(output_format, rows.TrendingItem, rec.trending(n, among or None, excluding or None, matching))
+
+
+@click.command()
 @click.argument("user")
 @click.argument("item")
 @options.allow_unknown
@@ -112,6 +144,8 @@ def biases(rec: Recommender, side: str, plot: Path | None, output_format: str) -
       baseline-pg biases users
       baseline-pg biases items --plot items.png
     """
+    if plot and rec.model().feedback == "events":
+        raise InputError("The source has events, so there are no biases to draw.")
     if side == "users":
         output.show(output_format, rows.UserBias, users := rec.user_bias())
         named = [(row.user_id, row.n_ratings, row.user_bias) for row in users]
@@ -121,12 +155,12 @@ def biases(rec: Recommender, side: str, plot: Path | None, output_format: str) -
     if plot:
         from baseline_pg.evaluate.plots import plot_biases
 
-        plot_biases(side, [(output.printable(str(name)), n, bias) for name, n, bias in named], plot)
+        plot_biases(side, [(output.printable(str(name)), n, bias or 0) for name, n, bias in named], plot)
 
 
 @click.command()
 @click.argument("item")
-@click.option("-n", type=click.IntRange(min=0), default=10, show_default=True)
+@_length
 @options.output_format
 @options.with_recommender
 def similar(rec: Recommender, item: str, n: int, output_format: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from baseline_pg import Recommender, extras, rows
+from baseline_pg import Recommender, rows
 from baseline_pg.cli import options, output
 from baseline_pg.cli.load import reading_options
 from baseline_pg.words import counted
@@ -41,9 +41,10 @@ def fit(rec: Recommender, output_format: str, **arguments: Any) -> None:
 @click.command()
 @click.option("--remove", is_flag=True, help="Go back to one order for all.")
 @_seed
+@click.option("--ease/--no-ease", default=True, help="Also try EASE, if SciPy is there.")
 @options.output_format
 @options.with_recommender
-def personalize(rec: Recommender, remove: bool, seed: int, output_format: str) -> None:
+def personalize(rec: Recommender, remove: bool, seed: int, ease: bool, output_format: str) -> None:
     """Learn links between items, so that each list follows what its user likes.
 
     \b
@@ -51,7 +52,7 @@ def personalize(rec: Recommender, remove: bool, seed: int, output_format: str) -
       baseline-pg personalize
     """
     with output.progress_bar() as progress:
-        report = rec.personalize(remove=remove, seed=seed, progress=progress)
+        report = rec.personalize(remove=remove, seed=seed, ease=ease, progress=progress)
     if report is None:
         output.note("Removed the links.")
         return
@@ -59,7 +60,7 @@ def personalize(rec: Recommender, remove: bool, seed: int, output_format: str) -
     if report.ndcg is None:
         output.note("Warning: there are too few ratings to tell whether these lists beat the most-rated items.")
     elif not report.beats_most_rated:
-        output.note("Warning: on held-out ratings these lists do not beat the most-rated items. --remove goes back.")
+        output.note("Warning: on held-out rows these lists do not beat the most-rated items. --remove goes back.")
 
 
 @click.command()
@@ -88,12 +89,13 @@ def evaluate(rec: Recommender, plot: Path | None, output_format: str, **argument
     with output.progress_bar() as progress:
         comparison = rec.compare(progress=progress, **arguments)
     output.show(output_format, rows.MethodResult, comparison.methods)
-    tested = counted(comparison.n_test, "rating")
-    output.note(f"Tested on {tested}, {comparison.n_unknown:,} of an unknown user or item.")
+    if comparison.by_user_ratings:
+        tested = counted(comparison.n_test, "rating")
+        output.note(f"Tested on {tested}, {comparison.n_unknown:,} of an unknown user or item.")
+    if comparison.is_replay:
+        output.note("Lists were judged by replaying the latest rows.")
     for text in comparison.advice:
         output.note(text)
-    if arguments["personal"] and not extras.is_installed("personalize"):
-        output.note("Personal lists were not tried: they need the extra `personalize`.")
     if plot:
         from baseline_pg.evaluate.plots import plot_errors
 

@@ -11,6 +11,11 @@ from baseline_pg.cli import options, output
 from baseline_pg.words import counted
 
 
+def _size(rec: Recommender) -> str:
+    n = rec.global_mean().n_ratings
+    return counted(n, "rating") if rec.model().feedback == "ratings" else f"events on {counted(n, 'user-item pair')}"
+
+
 @click.command()
 @options.id_types
 @options.with_recommender
@@ -96,21 +101,34 @@ def configure(rec: Recommender, reset: tuple[str, ...], output_format: str, **se
 @click.argument("table")
 @click.option("--user", metavar="COLUMN", required=True)
 @click.option("--item", metavar="COLUMN", required=True)
-@click.option("--rating", metavar="COLUMN", required=True)
+@click.option("--rating", metavar="COLUMN", help="Without it, the rows are events, such as purchases.")
+@click.option("--time", metavar="COLUMN", help="A timestamptz, timestamp or date.")
+@click.option("--weight", metavar="COLUMN", help='An event\'s strength. A negative one is "not interested".')
 @click.option("--condition", metavar="SQL", help="Which rows count.")
 @click.option("--live/--no-live", default=True, help="Follow writes with triggers, or only at each refresh.")
 @options.with_recommender
-def attach(rec: Recommender, table: str, user: str, item: str, rating: str, condition: str | None, live: bool) -> None:
-    """Read ratings from an application's TABLE, installing first if need be.
+def attach(
+    rec: Recommender,
+    table: str,
+    user: str,
+    item: str,
+    rating: str | None,
+    time: str | None,
+    weight: str | None,
+    condition: str | None,
+    live: bool,
+) -> None:
+    """Read ratings or events from an application's TABLE or view, installing first if need be.
 
     \b
-    Example:
+    Examples:
       baseline-pg attach reviews --user customer_id --item product_id --rating stars \\
           --condition 'deleted_at IS NULL'
+      baseline-pg attach purchases --user customer_id --item product_id --time bought_at
     """
     with output.progress_bar("Counting"):
-        advice = rec.attach(table, user, item, rating, condition, live)
-    output.note(f"Attached {table}, with {counted(rec.global_mean().n_ratings, 'rating')}.")
+        advice = rec.attach(table, user, item, rating, condition, live, time, weight)
+    output.note(f"Attached {table}, with {_size(rec)}.")
     for text in advice:
         output.note(f"Note: {text}")
 
@@ -130,7 +148,7 @@ def detach(rec: Recommender) -> None:
 @click.command()
 @options.with_recommender
 def refresh(rec: Recommender) -> None:
-    """Bring the totals in line with the source, without blocking anyone.
+    """Bring the totals and the trends in line with the source, without blocking anyone.
 
     \b
     Example:
@@ -138,7 +156,7 @@ def refresh(rec: Recommender) -> None:
     """
     with output.progress_bar("Counting"):
         rec.refresh()
-    output.note(f"Counted {counted(rec.global_mean().n_ratings, 'rating')}.")
+    output.note(f"Counted {_size(rec)}.")
 
 
 @click.command()

@@ -26,7 +26,7 @@ def psql(dsn: str | None, schema: str, arguments: tuple[str, ...]) -> None:
       baseline-pg psql -c "SELECT * FROM baseline.recommend('Okan')"
     """
     with Recommender.connect(dsn, schema) as rec:
-        if named_dsn(dsn) is None:
+        if named_dsn(dsn) is None and rec.stored() is None:
             rec.model()  # the private server installs itself on first use
     settings = conninfo_to_dict(resolve_dsn(dsn))
     # Other users can read a command line, but not the environment.

@@ -1,7 +1,7 @@
 """Run statements in one schema without disturbing the connection."""
 
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -108,17 +108,6 @@ class Database:
         self.execute(f"CREATE TABLE {STAGE} ({shape})")
         self.copy_in(f"{STAGE} ({columns})", chunks, form)
         self.execute(f"ANALYZE {STAGE} ({columns.partition(',')[0]})")
-        yield
-        self.execute(f"DROP TABLE {STAGE}")
-
-    @contextmanager
-    def staged_rows(self, types: Mapping[str, str], rows: Iterable[Row]) -> Iterator[None]:
-        """The same for Python values, given each column's type."""
-        self.execute(f"CREATE TABLE {STAGE} ({', '.join(map(' '.join, types.items()))})")
-        with self._cursor().copy(f"COPY {STAGE} FROM STDIN (FORMAT binary)") as copy:
-            copy.set_types(list(types.values()))
-            for row in rows:
-                copy.write_row(row)
         yield
         self.execute(f"DROP TABLE {STAGE}")
 

@@ -1,9 +1,10 @@
-"""Split the ratings into those to train on and those to test on."""
+"""Split the ratings or events into those to train on and those to test on."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from baseline_pg.attach import attached_table
+from baseline_pg import queries
+from baseline_pg.attach import attach
 from baseline_pg.db.database import Database
 from baseline_pg.errors import InputError
 from baseline_pg.load.reading.options import Options, Target
@@ -35,44 +36,62 @@ class Plan:
             raise InputError(f"{option('folds')} must be at least 2.")
 
 
-def splits(db: Database, scratch: Database, plan: Plan, options: Options, target: Target) -> Iterator[None]:
-    """Fill the scratch recommender's `ratings` and `test`, and yield, once for each split."""
+@dataclass(frozen=True)
+class Split:
+    """What a split is good for. Where there are times, lists are judged only on later rows."""
+
+    for_estimates: bool
+    for_lists: bool
+
+
+def splits(db: Database, scratch: Database, plan: Plan, options: Options, target: Target) -> Iterator[Split]:
+    """Fill the scratch recommender's source and its table `test`, and yield, once for each split."""
     train, test, pool = (f"{scratch.schema}.{table}" for table in ("ratings", "test", "pool"))
-    # An attached table may hold a pair twice, which must not end up on both sides.
-    rated = f"SELECT *, NULL::timestamptz AS rated_at FROM {db.schema}._rated_pairs()"
-    if attached_table(db) is None:
-        rated = f"SELECT user_id, item_id, rating, rated_at FROM {db.schema}.ratings WHERE rating IS NOT NULL"
+    has_ratings = db.run(queries.model()).feedback == "ratings"
+    db.execute(f"CREATE UNLOGGED TABLE {test} (LIKE {train}, weight float8 GENERATED ALWAYS AS (rating) STORED)")
+    rows_from = db.schema
+    if not db.may_call("_rated_rows"):  # a role that may only use the ratings table
+        db.execute(f"INSERT INTO {train} SELECT user_id, item_id, rating, rated_at FROM {db.schema}.ratings")
+        rows_from = scratch.schema
+    db.execute(f"""
+        CREATE UNLOGGED TABLE {pool} AS
+        SELECT *, dense_rank() OVER (
+            ORDER BY hashtextextended(concat(user_id, '/', item_id, '/split'), {int(plan.seed)}), user_id, item_id
+        ) AS place
+        FROM {rows_from}._rated_rows({float(plan.latest or 0.1)})""")
+    if not has_ratings:
+        train = f"{scratch.schema}.events"
+        db.execute(f"CREATE UNLOGGED TABLE {train} (LIKE {test}); CREATE INDEX ON {train} (user_id)")
+        attach(scratch, scratch.regclass("events"), "user_id", "item_id", None, None, False, "rated_at", "rating")
+
+    def fill(is_held: str) -> None:
+        db.execute(f"TRUNCATE {train}, {test}")
+        for table, condition in ((train, f"NOT ({is_held})"), (test, is_held)):
+            db.execute(f"""INSERT INTO {table} (user_id, item_id, rating, rated_at)
+                SELECT user_id, item_id, rating, rated_at FROM {pool} WHERE {condition} ORDER BY 1, 2""")
+        # Nothing commits here, so nothing else would fold the split, and every query would wade through it.
+        db.execute(f"SELECT {scratch.schema}.{'_settle' if has_ratings else 'refresh'}()")
 
     if plan.test is not None:
+        fill("false")
         with read_ratings(plan.test, options, target) as held:
             db.copy_in(f"{test} ({held.copy_columns})", held.rows(), "binary")
-        db.execute(f"INSERT INTO {train} {rated}")
-        yield
+        yield Split(has_ratings, for_lists=True)
         return
 
-    order = f"hashtextextended(concat(user_id, '/', item_id, '/split'), {int(plan.seed)}), user_id, item_id"
-    if plan.latest:
-        order = f"rated_at DESC, {order}"
-    db.execute(
-        f"CREATE UNLOGGED TABLE {pool} AS SELECT *, row_number() OVER (ORDER BY {order}) AS place FROM ({rated}) r"
-    )
-    [(n, has_times)] = db.execute(
-        f"SELECT count(*), count(rated_at) = count(*) AND min(rated_at) < max(rated_at) FROM {pool}"
-    )
+    [(n, has_times)] = db.execute(f"SELECT coalesce(max(place), 0), bool_or(is_later) IS true FROM {pool}")
     if n < (plan.folds or 2):
         raise InputError(f"The ratings, {n} in all, are too few to split into {plan.folds or 2} parts.")
     if plan.latest and not has_times:
         raise InputError(
-            f"{option('latest')} needs a time on every rating in the ratings table. "
+            f"{option('latest')} needs a time on most rows, and not the same on all. "
             f"Use {option('test')} or {option('holdout')}."
         )
-
-    n_held = min(max(round(n * (plan.latest or plan.holdout or 0.2)), 1), n - 1)
-    parts = [f"place % {plan.folds} = {fold}" for fold in range(plan.folds)] if plan.folds else [f"place <= {n_held}"]
-    for is_held in parts:
-        db.execute(f"TRUNCATE {train}, {test}")
-        for table, condition in ((train, f"NOT ({is_held})"), (test, is_held)):
-            db.execute(
-                f"INSERT INTO {table} SELECT user_id, item_id, rating FROM {pool} WHERE {condition} ORDER BY 1, 2"
-            )
-        yield
+    if not plan.latest and (has_ratings or not has_times):
+        n_held = min(max(round(n * (plan.holdout or 0.2)), 1), n - 1)
+        for fold in range(plan.folds or 1):
+            fill(f"place % {plan.folds} = {fold}" if plan.folds else f"place <= {n_held}")
+            yield Split(has_ratings, for_lists=not has_times)
+    if has_times:
+        fill("is_later")
+        yield Split(has_ratings and bool(plan.latest), for_lists=True)

@@ -42,7 +42,7 @@ def require_current(installed: Installation | None, schema: str) -> Installation
             f'Schema "{schema}" is at version {installed.version}, and this package is for {ours}. {remedy}.'
         )
     if installed.definitions != script.definitions_hash():
-        raise SchemaError(f'Schema "{schema}" has the functions of another release of this package. {remedy}.')
+        raise SchemaError(f'Schema "{schema}" has other functions than this package. {remedy}.')
     if not installed.has_source:
         raise SchemaError(
             f'Schema "{schema}" has lost its source, to a DROP ... CASCADE or a partial restore. '

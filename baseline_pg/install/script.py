@@ -6,6 +6,7 @@ import runpy
 from functools import cache
 from pathlib import Path
 
+from baseline_pg.errors import Error
 from baseline_pg.install.template import DEFAULT_SCHEMA, Template
 
 # Held while installing: none of the caller's ways to read SQL, and nothing copied to the workers of a Citus cluster.
@@ -21,7 +22,8 @@ _PIN_SETTINGS = f"""
 
 # A definition runs up to its comment.
 _DEFINITION = re.compile(
-    r"^CREATE (?:OR REPLACE )?(FUNCTION|VIEW|TYPE) @extschema@\.(\w+).*?(?=^COMMENT ON)", re.MULTILINE | re.DOTALL
+    r"^CREATE (?:OR REPLACE )?(FUNCTION|VIEW|TYPE) @extschema@\.(\w+).*?(?=^COMMENT ON \w+ @extschema@\.(\w+))",
+    re.MULTILINE | re.DOTALL,
 )
 
 # A wheel holds sql/, migrations/ and examples/ inside the package, and a checkout beside it.
@@ -51,10 +53,14 @@ def definitions_hash() -> str:
 
 def _definitions() -> str:
     """Return sql/, with each definition passed to the function that fits it over an older one."""
-    return _DEFINITION.sub(
-        lambda found: f"PERFORM @extschema@._define_{found[1].lower()}('{found[2]}', $define$\n{found[0]}$define$);\n",
-        _read("sql/[1-9]*/**/*.sql"),
-    )
+
+    def fitted(found: re.Match[str]) -> str:
+        kind, name, commented = found.groups()
+        if name != commented:
+            raise Error(f"In sql/, the definition of {name} must be followed by its COMMENT ON.")
+        return f"PERFORM @extschema@._define_{kind.lower()}('{name}', $define$\n{found[0]}$define$);\n"
+
+    return _DEFINITION.sub(fitted, _read("sql/[1-9]*/**/*.sql"))
 
 
 def _revision_steps() -> str:

@@ -1,43 +1,79 @@
-"""Read the ratings, have `ease` learn from them, and swap the result in."""
+"""Take SQL's personalize step by step, and in between let EASE compete under the same validation."""
 
+import json
 import time
 from array import array
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache
+from itertools import chain
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from baseline_pg.db.database import STAGE, Database
-from baseline_pg.errors import SchemaError
+from baseline_pg.db.database import Database
+from baseline_pg.db.driver import Row
 from baseline_pg.progress import Progress
 from baseline_pg.rows import PersonalizeReport
-from baseline_pg.train.ease import Learner, Matrix
+from baseline_pg.train.ease import Learner, Links, Matrix
+
+_PENALTIES = (5, 15, 50, 150, 500, 1500, 5000, 15000)
 
 
 def personalize(db: Database, seed: int, progress: Progress) -> PersonalizeReport:
     started = time.monotonic()
-    source = db.value(f"SELECT {db.schema}._source_id()")
-    item_ids, ratings = _read(db, progress)
-    learner = Learner(ratings, seed, progress)
-    # Learning is done before the transaction starts, so that it is short.
-    links = []
-    for item, targets, weights in learner.links():
-        if millionths := [weight for weight in np.rint(weights * 1e6).astype(int).tolist() if weight > 0]:
-            links.append((item_ids[item], [item_ids[target] for target in targets[: len(millionths)]], millionths))
+    progress("Validating")
+    # The contest is SQL's own. It passes through here as text, so that no step keeps a transaction or a table.
+    [(contest,)] = _step(db, "_validate($1) AS contest", [str(seed)], "contest::text")
+    links = None
+    if won := _try_ease(db, contest, seed, progress):
+        contest, penalty = won
+        item_ids, interest = _read(db, contest, progress, is_whole=True)
+        learner = Learner(interest, seed, progress)
+        links = _as_json(item_ids, chain(learner.head_links(penalty), learner.tail_links(penalty)))
+    progress("Learning")
+    [report] = _step(db, "_adopt($1, $2)", [contest, links])
+    return replace(PersonalizeReport(*report), seconds=time.monotonic() - started)
 
-    progress("Storing")
-    choice = learner.choice
-    with db.transaction(), db.staged_rows({"item_id": "text", "targets": "text[]", "millionths": "integer[]"}, links):
-        db.execute(f"SELECT {db.schema}._store_links($1, '{STAGE}', $2)", [str(source), choice.liked_from])
-    return PersonalizeReport(
-        n_items=len(links),
-        n_links=sum(len(targets) for _, targets, _ in links),
-        penalty=choice.penalty,
-        liked_from=choice.liked_from,
-        ndcg=choice.ndcg,
-        most_rated_ndcg=choice.most_rated_ndcg,
-        beats_most_rated=(choice.ndcg or 0) > (choice.most_rated_ndcg or 0),
-        seconds=time.monotonic() - started,
-    )
+
+def _step(db: Database, call: str, arguments: list[Any], columns: str = "*") -> list[Row]:
+    with db.transaction():
+        return db.execute(f"SELECT {columns} FROM {db.schema}.{call}", arguments)
+
+
+def _try_ease(db: Database, contest: str, seed: int, progress: Progress) -> tuple[str, float] | None:
+    """Return the contest with EASE's settings, and its penalty, if EASE wins."""
+    item_ids, interest = _read(db, contest, progress, is_whole=False)
+    if not item_ids:
+        return None
+    learner = Learner(interest, seed, progress)
+
+    @cache
+    def links(place: int) -> str:
+        progress("Trying EASE")
+        return _as_json(item_ids, learner.head_links(_PENALTIES[place]))
+
+    @cache
+    def judged(place: int, is_last: bool = False) -> Row:
+        return _step(db, "_try_ease($1, $2, $3, $4)", [contest, links(place), _PENALTIES[place], is_last])[0]
+
+    best = _PENALTIES.index(150)
+    for step in (1, -1):
+        while 0 <= best + step < len(_PENALTIES) and judged(best + step)[0] > judged(best)[0]:
+            best += step
+    _, if_won = judged(best, is_last=True)
+    return (if_won, _PENALTIES[best]) if if_won else None
+
+
+def _as_json(item_ids: list[str], links: Iterable[Links]) -> str:
+    ids, rows = np.array(item_ids, dtype=object), []
+    for item, targets, weights in links:
+        millionths = np.rint(weights * 1e6).astype(int)
+        if (kept := millionths != 0).any():
+            row = {"item_id": ids[item], "targets": ids[targets[kept]].tolist(), "weights": millionths[kept].tolist()}
+            rows.append(json.dumps(row, ensure_ascii=False, separators=(",", ":")))
+    return f"[{','.join(rows)}]"
 
 
 class _Numbers(dict[str, int]):
@@ -46,28 +82,20 @@ class _Numbers(dict[str, int]):
         return self[item]
 
 
-def _read(db: Database, progress: Progress) -> tuple[list[str], Matrix]:
-    """Return the item ids from most rated to least, and the ratings by user and item in that order."""
+def _read(db: Database, contest: str, progress: Progress, *, is_whole: bool) -> tuple[list[str], Matrix]:
+    """Return the item ids from most rated to least, and the interest by user and item in that order."""
     progress("Reading")
-    total = db.value(f"SELECT n_ratings FROM {db.schema}.global_mean")
-    numbers, columns, values, starts = _Numbers(), array("i"), array("d"), array("q", [0])
-    for items, ratings in db.stream(f"SELECT * FROM {db.schema}._ratings_by_user()", batch_size=500):
-        # An attached table may hold a pair more than once. The highest rating says whether it was liked.
-        own = dict(zip(items, ratings, strict=True))
-        if len(own) < len(items):
-            own = dict(sorted(zip(items, ratings, strict=True)))
-        columns.extend(map(numbers.__getitem__, own))
-        values.extend(own.values())
+    numbers, columns, values, starts = _Numbers(), array("i"), array("f"), array("i", [0])
+    query = f"SELECT * FROM {db.schema}._examples_by_user($1, $2)"
+    for items, weights in db.stream(query, [contest, is_whole], batch_size=500):
+        columns.extend(map(numbers.__getitem__, items))
+        values.extend(weights)
         starts.append(len(columns))
-        if len(starts) % 1000 == 0:
-            progress("Reading", len(columns), total)
-    if not columns:
-        raise SchemaError("There are no ratings to learn from.")
 
-    ids, indices = list(numbers), np.frombuffer(columns, dtype=np.int32)
+    ids, indices = list(numbers), np.array(columns, dtype=np.int32)
     counts = np.bincount(indices).tolist()
     order = sorted(range(len(ids)), key=lambda number: (-counts[number], ids[number]))
     places = np.argsort(order).astype(np.int32)
-    matrix = sparse.csr_array((np.frombuffer(values), places[indices], np.array(starts, dtype=np.int32)))
+    matrix = sparse.csr_array((np.array(values), places[indices], np.array(starts)), shape=(len(starts) - 1, len(ids)))
     matrix.sort_indices()
     return [ids[number] for number in order], matrix

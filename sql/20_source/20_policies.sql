@@ -162,7 +162,9 @@ DECLARE
 BEGIN
     FOR private IN
         SELECT oid
-        FROM unnest('{_tally, _parts, _pending, _totals, _part_totals, _rater_biases, _links}'::name[]) AS name
+        FROM unnest(
+            '{_tally, _parts, _pending, _totals, _part_totals, _rater_biases, _links, _link_model, _trends}'::name[]
+        ) AS name
         JOIN pg_class ON oid = @extschema@._own(name)
         WHERE relrowsecurity <> is_wanted
     LOOP

@@ -45,14 +45,15 @@ SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     reading constant text := $q$
-        SELECT array_agg(item_id), array_agg(rating), sum(rating) FROM @extschema@._source_rows WHERE user_id = id$q$;
+        SELECT array_agg(item_id), array_agg(rating), sum(rating), array_agg(moment)
+        FROM @extschema@._source_rows WHERE user_id = id$q$;
     -- Shards and partitions need a plan that knows the id, and Citus joins them to none of our tables.
     is_inlined boolean := @extschema@._is_watched() AND to_regclass('pg_catalog.pg_dist_partition') IS NULL
         AND (SELECT relkind = 'r' FROM pg_class WHERE oid = @extschema@._source_table());
 BEGIN
     EXECUTE format(
         $q$CREATE OR REPLACE FUNCTION @extschema@._ratings_by(id @user_id@)
-        RETURNS TABLE (rated @item_id@[], ratings double precision[], total double precision)
+        RETURNS TABLE (rated @item_id@[], ratings float8[], total float8, moments float8[])
         STABLE PARALLEL RESTRICTED ROWS 1 LANGUAGE %s AS %L;
         COMMENT ON FUNCTION @extschema@._ratings_by IS 'Reads a user through the source''s index.';
         CREATE OR REPLACE FUNCTION @extschema@._is_source_inlined() RETURNS boolean LANGUAGE sql IMMUTABLE PARALLEL SAFE

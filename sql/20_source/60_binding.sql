@@ -4,8 +4,10 @@
 --   _source_table()      which table it is
 --   _is_watched()        whether it was attached live
 --   _has_condition()     whether it was attached with a condition
---   view _source_rows    its rows that count, with the user id as the source has it, so that its index is used
---   view _source         the same with our types, for public views to depend on
+--   _is_events()         whether it was attached with no rating column
+--   view _source_rows    its rows that count, with the user id as the source has it, so that its index is used.
+--                        An event's `rating` is its weight. `moment` is in seconds since 1970, or else -Infinity
+--   view _source         the ratings with our types, for public views to depend on. Of events, each pair once
 --   _rating_of(...)      the item and rating, if they count, given the values of the columns in use
 --   _columns_in_use()    a query of those columns, kept for what it tells of their current names
 --
@@ -73,6 +75,7 @@ BEGIN
         WHEN base = ANY('{real, double precision, numeric}'::regtype[]) THEN 'fraction'
         WHEN base = ANY('{text, varchar}'::regtype[]) AND is_exact THEN 'text'
         WHEN base = 'uuid'::regtype THEN 'uuid'
+        WHEN base = ANY('{timestamptz, timestamp, date}'::regtype[]) THEN 'time'
         ELSE 'other'
     END;
 END
@@ -80,9 +83,21 @@ $$;
 
 COMMENT ON FUNCTION @extschema@._column_kind IS 'A column''s type as declared, and as one of the kinds that we read.';
 
+CREATE TYPE @extschema@._columns AS (
+    user_column name, item_column name, rating_column name, time_column name, weight_column name
+);
+
+COMMENT ON TYPE @extschema@._columns IS 'Which column of a source plays which part. The last three may be NULL.';
+
+CREATE OR REPLACE FUNCTION @extschema@._own_columns()
+RETURNS @extschema@._columns
+LANGUAGE sql IMMUTABLE
+RETURN ('user_id', 'item_id', 'rating', 'rated_at', NULL)::@extschema@._columns;
+
+COMMENT ON FUNCTION @extschema@._own_columns IS 'Those of the ratings table.';
+
 CREATE OR REPLACE FUNCTION @extschema@._bind(
-    source regclass, alias name, user_column name, item_column name, rating_column name, condition text, live boolean,
-    path text
+    source regclass, alias name, columns @extschema@._columns, condition text, live boolean, path text
 )
 RETURNS void
 LANGUAGE plpgsql
@@ -92,16 +107,29 @@ AS $$
 DECLARE
     qualified text := source::text;
     relation pg_class := (SELECT c FROM pg_class AS c WHERE oid = source);
-    is_whole boolean := (SELECT kind = 'bigint' FROM @extschema@._column_kind(source, rating_column));
+    is_events boolean := columns.rating_column IS NULL;
+    number_column name := coalesce(columns.rating_column, columns.weight_column);
+    number text := CASE
+        WHEN is_events THEN 'coalesce(' || concat(quote_ident(number_column) || ', ', '1)')
+        ELSE quote_ident(number_column)
+    END;
+    is_whole boolean := number_column IS NULL
+        OR (SELECT kind = 'bigint' FROM @extschema@._column_kind(source, number_column));
     -- No value may fail the cast, as one too near to zero would. The range also leaves out NaN and the infinities.
-    outputs text := format('%I::@item_id@ @collated@ AS item_id, ', item_column) || format(CASE
-        WHEN is_whole THEN '%I::double precision AS rating'
-        ELSE 'CASE WHEN %1$I >= 1e-100 OR %1$I <= -1e-100 THEN %1$I::double precision ELSE 0 END AS rating'
-    END, rating_column);
+    outputs text := format('%I::@item_id@ @collated@ AS item_id, ', columns.item_column) || format(CASE
+        WHEN is_whole THEN '%s::double precision AS rating'
+        ELSE 'CASE WHEN %1$s >= 1e-100 OR %1$s <= -1e-100 THEN %1$s::double precision ELSE 0 END AS rating'
+    END, number);
+    moment text := $q$coalesce($q$
+        || concat($q$pg_catalog.date_part('epoch', $q$ || quote_ident(columns.time_column) || '), ')
+        || $q$'-Infinity'::double precision)$q$;
     -- The line break ends a comment in the condition.
     counts text := format(
-        E'%I %s AND (%s\n)', rating_column,
-        CASE WHEN is_whole THEN 'IS NOT NULL' ELSE 'BETWEEN -1e100 AND 1e100' END, coalesce(condition, 'true')
+        E'%s %s%s AND (%s\n)', number, CASE WHEN is_whole THEN 'IS NOT NULL' ELSE 'BETWEEN -1e100 AND 1e100' END,
+        CASE WHEN is_events THEN
+            format(' AND %s <> 0 AND (%I, %I) IS NOT NULL', number, columns.user_column, columns.item_column)
+        END,
+        coalesce(condition, 'true')
     );
     -- Citus sends the view's query to its workers, where we have no function.
     gate text := (
@@ -127,6 +155,7 @@ BEGIN
         SELECT * FROM (VALUES
             ('_source_table', 'regclass', 'STABLE', qualified),
             ('_is_watched', 'boolean', 'IMMUTABLE', live::text),
+            ('_is_events', 'boolean', 'IMMUTABLE', is_events::text),
             ('_has_condition', 'boolean', 'IMMUTABLE', (condition IS NOT NULL)::text)
         ) AS constants (name, type, volatility, value)
     LOOP
@@ -141,21 +170,22 @@ BEGIN
     PERFORM set_config('search_path', path, true);
     EXECUTE format(
         $q$CREATE VIEW @extschema@._source_rows AS
-        SELECT * FROM (SELECT %I AS user_id, %s, %s AS leaf FROM %s AS %I WHERE %s) AS read_only WHERE %s$q$,
-        user_column, outputs, CASE WHEN live AND relation.relkind = 'p' THEN 'tableoid' ELSE 'NULL::oid' END,
-        qualified, alias, counts, gate
+        SELECT * FROM (SELECT %I AS user_id, %s, %s AS leaf, %s AS moment FROM %s AS %I WHERE %s) AS read_only
+        WHERE %s$q$,
+        columns.user_column, outputs, CASE WHEN live AND relation.relkind = 'p' THEN 'tableoid' ELSE 'NULL::oid' END,
+        moment, qualified, alias, counts, gate
     );
     SELECT
         string_agg(type, ', ' ORDER BY place) AS types,
         string_agg(format('written.%I', name), ', ' ORDER BY place) AS columns,
         string_agg(format('$%s%s AS %I', place, ' COLLATE ' || collated, name), ', ' ORDER BY place) AS named,
-        bool_or(name = user_column AND type IN ('integer', 'smallint')) AS is_narrow
+        bool_or(name = columns.user_column AND type IN ('integer', 'smallint')) AS is_narrow
     INTO used
     FROM (
         SELECT attname AS name, atttypid::regtype::text AS type, nullif(attcollation, 0)::regcollation AS collated,
             row_number() OVER (ORDER BY attnum) AS place
         FROM @extschema@._used_columns()
-    ) AS columns;
+    ) AS in_use;
     EXECUTE format(
         $q$CREATE FUNCTION @extschema@._rating_of(%s) RETURNS SETOF @extschema@._rating LANGUAGE sql STABLE
         BEGIN ATOMIC SELECT %s FROM (SELECT %s) AS %I WHERE %s; END$q$,
@@ -166,7 +196,9 @@ BEGIN
     -- Told that an integer equals its own cast, the planner can carry a bigint condition through to the index.
     EXECUTE format(
         $q$CREATE OR REPLACE VIEW @extschema@._source AS
-        SELECT user_id::@user_id@ @user_collated@ AS user_id, item_id, rating FROM @extschema@._source_rows WHERE %s$q$,
+        SELECT %s user_id::@user_id@ @user_collated@ AS user_id, item_id, %s AS rating
+        FROM @extschema@._source_rows WHERE %s$q$,
+        CASE WHEN is_events THEN 'DISTINCT' END, CASE WHEN is_events THEN 'NULL::double precision' ELSE 'rating' END,
         CASE WHEN used.is_narrow THEN 'user_id = user_id::bigint' ELSE 'user_id IS NOT NULL' END
     );
     -- With a second table in FROM, every version prints the columns qualified.
@@ -182,8 +214,8 @@ BEGIN
         SELECT 'VIEW' AS kind, unnest('{_source_rows, _source}'::text[]) AS name
         UNION ALL
         SELECT 'FUNCTION', unnest('{
-            _source_table, _is_watched, _has_condition, _rating_of, _columns_in_use, _rating_in, _unrenamed,
-            _names_seen, _routed
+            _source_table, _is_watched, _is_events, _has_condition, _rating_of, _columns_in_use, _rating_in,
+            _unrenamed, _names_seen, _routed
         }'::text[])
     LOOP
         EXECUTE format(
@@ -201,20 +233,35 @@ DECLARE
     -- Set by a revision after which the attached table must be bound again.
     kept jsonb := nullif(current_setting('baseline_pg.source'), '');
 BEGIN
-    IF kept IS NOT NULL THEN
+    IF (kept ->> 'table')::oid <> @extschema@._own('ratings') THEN
         PERFORM @extschema@._bind(
-            (kept ->> 'table')::oid, kept ->> 'alias', kept #>> '{columns, 0}', kept #>> '{columns, 1}',
-            kept #>> '{columns, 2}', kept ->> 'condition', (kept -> 'live')::boolean, 'pg_catalog, pg_temp'
+            (kept ->> 'table')::oid, kept ->> 'alias',
+            (kept #>> '{columns, 0}', kept #>> '{columns, 1}', kept #>> '{columns, 2}', NULL, NULL),
+            kept ->> 'condition', (kept -> 'live')::boolean, 'pg_catalog, pg_temp'
         );
         PERFORM @extschema@._follow_names(jsonb_build_array(
             @extschema@._names() || jsonb_build_object('table', kept -> 'alias', 'columns', kept -> 'first_names')
         ));
-    ELSIF NOT @extschema@._is_bound() THEN
-        PERFORM @extschema@._bind(
-            @extschema@._own('ratings'), 'ratings', 'user_id', 'item_id', 'rating', NULL, true, 'pg_catalog, pg_temp'
-        );
-    ELSE
-        PERFORM @extschema@._generate_reader();
+        RETURN;
+    ELSIF @extschema@._is_bound() THEN
+        -- Our own table is bound again if that was done without its times.
+        IF @extschema@._source_table() <> @extschema@._own('ratings')
+            OR @extschema@._names() -> 'columns' ? 'rated_at'
+        THEN
+            PERFORM @extschema@._generate_reader();
+            RETURN;
+        END IF;
     END IF;
+    PERFORM @extschema@._bind(
+        @extschema@._own('ratings'), 'ratings', @extschema@._own_columns(), NULL, true, 'pg_catalog, pg_temp'
+    );
 END
 $$;
+
+CREATE OR REPLACE FUNCTION @extschema@._if_rated(figure double precision)
+RETURNS double precision
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN CASE WHEN NOT @extschema@._is_events() THEN figure END;
+
+COMMENT ON FUNCTION @extschema@._if_rated IS
+'Hides a mean, bias or estimate where the source has events. The totals count each person there as a rating of 1.';

@@ -1,8 +1,6 @@
 -- What attach refuses, and why.
 
-CREATE OR REPLACE FUNCTION @extschema@._check_source(
-    source regclass, user_column name, item_column name, rating_column name
-)
+CREATE OR REPLACE FUNCTION @extschema@._check_source(source regclass, columns @extschema@._columns)
 RETURNS void
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
@@ -18,13 +16,16 @@ BEGIN
         RAISE EXCEPTION '% is not a lasting table or view of the application', source
             USING ERRCODE = 'wrong_object_type', HINT = 'To go back to the recommender''s own table, call detach().';
     END IF;
-    IF (SELECT count(DISTINCT name) FROM unnest(ARRAY[user_column, item_column, rating_column]) AS name) < 3 THEN
-        RAISE EXCEPTION 'the user, item and rating must be three different columns'
+    IF columns.rating_column IS NOT NULL AND columns.weight_column IS NOT NULL THEN
+        RAISE EXCEPTION 'a weight is for events, which have no rating column'
+            USING ERRCODE = 'invalid_parameter_value', HINT = 'Name one of the two.';
+    ELSIF (SELECT count(DISTINCT value) < count(value) FROM jsonb_each_text(to_jsonb(columns))) THEN
+        RAISE EXCEPTION 'the user, item, time and rating or weight must be different columns'
             USING ERRCODE = 'invalid_parameter_value';
     END IF;
 
     FOR found IN
-        SELECT * FROM (VALUES ('user', user_column, '@user_id@'), ('item', item_column, '@item_id@'))
+        SELECT * FROM (VALUES ('user', columns.user_column, '@user_id@'), ('item', columns.item_column, '@item_id@'))
             AS id (side, name, wanted), @extschema@._column_kind(source, name)
         WHERE kind <> wanted
     LOOP
@@ -37,11 +38,20 @@ BEGIN
             END;
     END LOOP;
 
-    SELECT * INTO found FROM @extschema@._column_kind(source, rating_column);
-    IF found.kind NOT IN ('bigint', 'fraction') THEN
-        RAISE EXCEPTION 'column "%" of % is of type %, not a number', rating_column, source, found.declared
-            USING ERRCODE = 'datatype_mismatch', HINT = 'Name the column that holds the rating.';
-    END IF;
+    FOR found IN
+        SELECT * FROM (
+            SELECT * FROM (VALUES
+                ('rating', columns.rating_column, '{bigint, fraction}'::text[], 'a number'),
+                ('weight', columns.weight_column, '{bigint, fraction}', 'a number'),
+                ('time', columns.time_column, '{time}', 'a timestamptz, timestamp or date')
+            ) AS parts (part, name, kinds, wanted) WHERE name IS NOT NULL OFFSET 0
+        ) AS given, @extschema@._column_kind(source, name)
+        WHERE kind <> ALL(kinds)
+    LOOP
+        RAISE EXCEPTION 'column "%" of % is of type %, not %', found.name, source, found.declared, found.wanted
+            USING ERRCODE = 'datatype_mismatch',
+                  HINT = format('Name the column that holds the %s, or attach a view that converts it.', found.part);
+    END LOOP;
 
     IF NOT has_table_privilege(source, 'SELECT') OR NOT has_schema_privilege(relation.relnamespace, 'USAGE') THEN
         RAISE EXCEPTION 'role %, which owns the recommender, may not read %', current_user, source
@@ -136,7 +146,7 @@ COMMENT ON FUNCTION @extschema@._try_condition IS
 'Runs a condition on every row, so that an error comes before anything has changed or any writer waits.';
 
 CREATE OR REPLACE FUNCTION @extschema@._advise(
-    source regclass, user_column name, item_column name, rating_column name, condition text, live boolean
+    source regclass, columns @extschema@._columns, condition text, live boolean
 )
 RETURNS void
 LANGUAGE plpgsql
@@ -148,12 +158,15 @@ BEGIN
     IF relation.relkind IN ('r', 'p', 'm') AND NOT EXISTS (
         SELECT FROM pg_index AS i
         JOIN pg_attribute AS a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[0]
-        WHERE i.indrelid = source AND a.attname = user_column AND i.indisvalid
+        WHERE i.indrelid = source AND a.attname = columns.user_column AND i.indisvalid
             AND (i.indpred IS NULL OR condition IS NOT NULL)
     ) THEN
         RAISE WARNING 'no index on % starts with the user, so each list reads the whole table. Run: %', source, format(
-            'CREATE INDEX %sON %s (%I) INCLUDE (%I, %I);',
-            CASE WHEN relation.relkind <> 'p' THEN 'CONCURRENTLY ' END, source, user_column, item_column, rating_column
+            'CREATE INDEX %sON %s (%I) INCLUDE (%s);',
+            CASE WHEN relation.relkind <> 'p' THEN 'CONCURRENTLY ' END, source, columns.user_column, concat_ws(
+                ', ', quote_ident(columns.item_column), quote_ident(columns.rating_column),
+                quote_ident(columns.weight_column), quote_ident(columns.time_column)
+            )
         );
     END IF;
     IF live AND NOT pg_has_role(relation.relowner, 'USAGE') THEN

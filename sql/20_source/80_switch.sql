@@ -11,6 +11,7 @@ BEGIN
     IF learned THEN
         PERFORM @extschema@._store_fit(NULL, NULL, '{}', '{}') FROM @extschema@._least_squares;
         PERFORM @extschema@._drop_links();
+        DELETE FROM @extschema@._trends;
     END IF;
 END
 $$;
@@ -19,7 +20,7 @@ COMMENT ON FUNCTION @extschema@._forget IS
 'Voids what was counted from the previous source and, if asked, learned from it.';
 
 CREATE OR REPLACE FUNCTION @extschema@._switch_source(
-    source regclass, user_column name, item_column name, rating_column name, condition text, live boolean, path text
+    source regclass, columns @extschema@._columns, condition text, live boolean, path text
 )
 RETURNS void
 LANGUAGE plpgsql
@@ -27,6 +28,8 @@ SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     previous regclass := @extschema@._source_table();
+    -- What was learned from ratings does not fit events, nor the reverse.
+    is_new boolean := source <> previous OR @extschema@._is_events() <> (columns.rating_column IS NULL);
     older oid[] := ARRAY(SELECT objid FROM @extschema@._contents);
     propagation text := @extschema@._citus_propagation('off');
 BEGIN
@@ -34,15 +37,14 @@ BEGIN
         ARRAY[
             $q$SELECT @extschema@._take_turn('a change of source')$q$,
             format(
-                $q$SELECT @extschema@._bind(%L, %L, %L, %L, %L, %L, %L, %L)$q$,
-                source, (SELECT relname FROM pg_class WHERE oid = source), user_column, item_column, rating_column,
-                condition, live, path
+                $q$SELECT @extschema@._bind(%L, %L, %L, %L, %L, %L)$q$,
+                source, (SELECT relname FROM pg_class WHERE oid = source), columns, condition, live, path
             ),
             $q$SELECT @extschema@._unwatch()$q$,
             $q$SELECT @extschema@._guard_ratings()$q$,
             $q$SELECT @extschema@._watch()$q$,
             $q$SELECT @extschema@._apply_policies()$q$,
-            format($q$SELECT @extschema@._forget(learned => %L)$q$, source <> previous)
+            format($q$SELECT @extschema@._forget(learned => %L)$q$, is_new)
         ],
         '1 minute', ARRAY(
             SELECT oid::regclass FROM pg_class
@@ -57,8 +59,7 @@ $$;
 COMMENT ON FUNCTION @extschema@._switch_source IS 'Moves the views and triggers to a source. refresh must follow.';
 
 CREATE OR REPLACE FUNCTION @extschema@._begin_attach(
-    source regclass, user_column name, item_column name, rating_column name, condition text, live boolean,
-    caller_path name[]
+    source regclass, columns @extschema@._columns, condition text, live boolean, caller_path name[]
 )
 RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER
@@ -69,26 +70,27 @@ DECLARE
         ARRAY(SELECT quote_ident(s) FROM unnest('{pg_catalog}' || caller_path || '{pg_temp}') AS s), ', '
     );
 BEGIN
-    IF num_nulls(source, user_column, item_column, rating_column, live) > 0 THEN
-        RAISE EXCEPTION 'of the arguments of attach, only the condition may be NULL'
+    IF num_nulls(source, columns.user_column, columns.item_column, live) > 0 THEN
+        RAISE EXCEPTION 'of the arguments of attach, source, user_column, item_column and live may not be NULL'
             USING ERRCODE = 'null_value_not_allowed';
     END IF;
+    live := live AND columns.rating_column IS NOT NULL;  -- events get no triggers
     PERFORM @extschema@._require_bound(), @extschema@._check_caller();
     -- Rolled back, so that no lock of these checks is held while others are awaited.
     BEGIN
         PERFORM @extschema@._take_turn('attach');
-        PERFORM @extschema@._check_source(source, user_column, item_column, rating_column);
+        PERFORM @extschema@._check_source(source, columns);
         PERFORM @extschema@._patiently(ARRAY[format('SELECT FROM %s LIMIT 0', source)], '1 minute');
         IF live THEN
-            PERFORM @extschema@._check_live(source, ARRAY[item_column, rating_column], condition, path);
+            PERFORM @extschema@._check_live(source, ARRAY[columns.item_column, columns.rating_column], condition, path);
         END IF;
         PERFORM @extschema@._try_condition(source, condition, path);
         RAISE SQLSTATE 'BP001';
     EXCEPTION WHEN SQLSTATE 'BP001' THEN
         NULL;
     END;
-    PERFORM @extschema@._switch_source(source, user_column, item_column, rating_column, condition, live, path);
-    PERFORM @extschema@._advise(source, user_column, item_column, rating_column, condition, live);
+    PERFORM @extschema@._switch_source(source, columns, condition, live, path);
+    PERFORM @extschema@._advise(source, columns, condition, live);
 END
 $$;
 

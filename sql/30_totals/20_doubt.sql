@@ -123,7 +123,9 @@ AS $$
 DECLARE
     source regclass := @extschema@._source_table();
 BEGIN
-    IF NOT @extschema@._is_watched() THEN
+    IF @extschema@._is_events() THEN
+        RETURN 'events are counted at each refresh';
+    ELSIF NOT @extschema@._is_watched() THEN
         RETURN 'it was attached with live => false';
     END IF;
     PERFORM @extschema@._lock_partitions() WHERE pg_partition_root(source) IS NOT NULL;

@@ -22,9 +22,12 @@ BEGIN
                 min(rating) AS low, max(rating) AS high
             FROM (%s) AS by_rating GROUP BY leaf, item_id
         ) AS by_item GROUP BY leaf',
-        coalesce(
-            by_rating, $q$SELECT leaf, item_id, rating, count(*) AS n FROM @extschema@._source_rows GROUP BY 1, 2, 3$q$
-        )
+        coalesce(by_rating, CASE
+            WHEN @extschema@._is_events() THEN $q$SELECT NULL::oid AS leaf, item_id, 1::float8 AS rating, count(*) AS n
+                FROM (SELECT DISTINCT user_id, item_id FROM @extschema@._source_rows WHERE rating > 0) AS people
+                GROUP BY item_id$q$
+            ELSE $q$SELECT leaf, item_id, rating, count(*) AS n FROM @extschema@._source_rows GROUP BY 1, 2, 3$q$
+        END)
     ) LOOP
         key := coalesce(@extschema@._key(leaf), whole, '');
         RETURN QUERY

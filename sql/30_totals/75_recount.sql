@@ -113,6 +113,37 @@ $$;
 COMMENT ON FUNCTION @extschema@._recount IS
 'Brings the totals in line with the source, or with a query that has counted its ratings already.';
 
+CREATE OR REPLACE FUNCTION @extschema@._begin_reading(action text)
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM @extschema@._begin_upkeep(action);
+    PERFORM @extschema@._no_answer(trouble) FROM @extschema@._read_counts() WHERE trouble <> 'uncounted';
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._begin_reading IS
+'Takes the locks for reading the source, and raises if that would mislead.';
+
+CREATE OR REPLACE FUNCTION @extschema@._refresh_totals()
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM @extschema@._begin_reading('refresh');
+    PERFORM @extschema@._recount();
+    PERFORM @extschema@._seed();
+    UPDATE @extschema@._settings SET refreshed_at = now();
+    PERFORM @extschema@._follow_renames();
+    PERFORM @extschema@._mend(ARRAY[$q$SELECT @extschema@._apply_policies()$q$]);
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._refresh_totals IS 'refresh, less the trends.';
+
 CREATE OR REPLACE FUNCTION @extschema@._refresh_unless_live()
 RETURNS void
 LANGUAGE plpgsql
@@ -123,7 +154,7 @@ BEGIN
     IF (SELECT live FROM @extschema@.model) THEN
         RAISE SQLSTATE 'BP001';
     END IF;
-    PERFORM @extschema@.refresh();
+    PERFORM @extschema@._refresh_totals();
 EXCEPTION WHEN SQLSTATE 'BP001' THEN
     RETURN;
 END

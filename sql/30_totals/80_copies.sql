@@ -38,12 +38,16 @@ LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    EXECUTE format('DELETE FROM %s', TG_RELID::regclass);
+    EXECUTE format(
+        'DELETE FROM %s %s', TG_RELID::regclass,
+        CASE WHEN TG_TABLE_NAME = '_trends' THEN 'WHERE item_id = $1.item_id' END
+    ) USING NEW;
     RETURN NEW;
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._make_room IS 'Lets a copied row replace the one that an install has put there.';
+COMMENT ON FUNCTION @extschema@._make_room IS
+'Lets a copied row replace the one that an install or a refresh has put there.';
 
 CREATE OR REPLACE FUNCTION @extschema@._adopt_copy()
 RETURNS trigger
@@ -80,6 +84,7 @@ BEGIN
             ('{_tally, _parts, _part_totals, _totals}', 'copied_change', 'BEFORE UPDATE OR DELETE', '_drop_copy'),
             ('{_pending}', 'copied_change', 'BEFORE INSERT OR UPDATE OR DELETE', '_drop_copy'),
             ('{_settings, _least_squares, _link_model, _alembic_version}', 'copied_row', 'BEFORE INSERT', '_make_room'),
+            ('{_trends}', 'copied_row', 'BEFORE INSERT', '_make_room'),
             ('{_settings, _least_squares, _rater_biases}', 'adopt', 'AFTER INSERT OR UPDATE OR DELETE', '_adopt_copy')
         ) AS t (names, suffix, event, action), unnest(names::name[]) AS name
         WHERE NOT EXISTS (

@@ -1,25 +1,40 @@
 -- A user's side is worked out from the user's own ratings, at query time.
 
 CREATE TYPE @extschema@._user AS (
-    user_id @user_id@, n bigint, bias double precision, rated @item_id@[], ratings double precision[]
+    user_id @user_id@, n bigint, bias double precision, rated @item_id@[], ratings double precision[],
+    moments double precision[]
 );
 
-COMMENT ON TYPE @extschema@._user IS 'A user''s or a visitor''s history, with the bias that follows from it.';
+COMMENT ON TYPE @extschema@._user IS
+'A user''s or a visitor''s history, row by row and in no order, with the bias that follows from it.';
+
+CREATE OR REPLACE FUNCTION @extschema@._n_distinct(item_ids @item_id@[])
+RETURNS bigint
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN (SELECT count(*) FROM (SELECT DISTINCT unnest(item_ids)) AS once);
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._n_distinct IS 'How many different items there are.';
 
 CREATE OR REPLACE FUNCTION @extschema@._user_of(
     state @extschema@._state, user_id @user_id@, rated @item_id@[], ratings double precision[], total double precision,
-    biases jsonb
+    biases jsonb, moments double precision[] DEFAULT NULL
 )
 RETURNS @extschema@._user
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN (
-    user_id, coalesce(cardinality(rated), 0),
+    user_id,
+    CASE WHEN @extschema@._is_events() THEN @extschema@._n_distinct(rated) ELSE coalesce(cardinality(rated), 0) END,
     @extschema@._bias(
         total / cardinality(rated), (state).mean,
         CASE WHEN (state).fitted THEN @extschema@._mean_bias(state, rated, biases) ELSE 0 END,
         cardinality(rated), (state).user_penalty
     ),
-    rated, ratings
+    rated, ratings, moments
 )::@extschema@._user;
 
 COMMENT ON FUNCTION @extschema@._user_of IS 'Solves a user''s bias from the user''s own ratings and their sum.';

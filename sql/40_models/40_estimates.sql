@@ -6,16 +6,28 @@ CREATE TYPE @extschema@._explanation AS (
 
 COMMENT ON TYPE @extschema@._explanation IS 'The row of explain and predict_many.';
 
+CREATE OR REPLACE FUNCTION @extschema@._predicted(
+    state @extschema@._state, user_bias double precision, item_bias double precision
+)
+RETURNS double precision
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN @extschema@._if_rated(
+    @extschema@._clip(@extschema@._estimate((state).mean, user_bias, item_bias), (state).clip_low, (state).clip_high)
+);
+
+COMMENT ON FUNCTION @extschema@._predicted IS 'predicted_rating, given the two biases.';
+
 CREATE OR REPLACE FUNCTION @extschema@._explained(
     state @extschema@._state, user_id @user_id@, n_user_ratings bigint, user_bias double precision,
     item @extschema@._item, title text
 )
 RETURNS @extschema@._explanation
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
+LANGUAGE sql STABLE PARALLEL SAFE
 RETURN (
-    user_id, (item).item_id, title, (state).mean, user_bias, (item).bias,
-    @extschema@._estimate((state).mean, user_bias, (item).bias),
-    @extschema@._clip(@extschema@._estimate((state).mean, user_bias, (item).bias), (state).clip_low, (state).clip_high),
+    user_id, (item).item_id, title,
+    @extschema@._if_rated((state).mean), @extschema@._if_rated(user_bias), @extschema@._if_rated((item).bias),
+    @extschema@._if_rated(@extschema@._estimate((state).mean, user_bias, (item).bias)),
+    @extschema@._predicted(state, user_bias, (item).bias),
     n_user_ratings, (item).n
 )::@extschema@._explanation;
 

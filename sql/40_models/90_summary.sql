@@ -15,7 +15,8 @@ BEGIN
     SELECT
         CASE WHEN state.fitted THEN 'least_squares' ELSE 'means' END,
         least_squares.user_penalty, least_squares.item_penalty,
-        coalesce(settings.scale_min, state.low), coalesce(settings.scale_max, state.high),
+        @extschema@._if_rated(coalesce(settings.scale_min, state.low)),
+        @extschema@._if_rated(coalesce(settings.scale_max, state.high)),
         num_nonnulls(state.clip_low, state.clip_high) > 0 OR settings.clip IS TRUE, state.damping,
         @extschema@._source_table(), settings.refreshed_at, least_squares.learned_at, link_model.learned_at,
         CASE state.trouble

@@ -40,7 +40,7 @@ RETURN ((filters).skipped || ids, (filters).among, (filters).patterns)::@extsche
 COMMENT ON FUNCTION @extschema@._skipping IS 'The same filters, with more items left out.';
 
 CREATE OR REPLACE FUNCTION @extschema@._passing(id @item_id@, filters @extschema@._filters)
-RETURNS TABLE (is_open boolean, matches boolean)
+RETURNS TABLE (is_allowed boolean, matches boolean)
 LANGUAGE sql STABLE
 AS $$
     SELECT

@@ -3,10 +3,14 @@
 CREATE OR REPLACE FUNCTION @extschema@._rankers(
     state @extschema@._state, history @extschema@._user, filters @extschema@._filters, wanted integer
 )
-RETURNS TABLE (precedence integer, item_id @item_id@, score double precision, because @item_id@)
+RETURNS SETOF @extschema@._candidate
 LANGUAGE sql STABLE
 AS $$
-    SELECT 10, * FROM @extschema@._by_links(state, history, filters, wanted) WHERE (state).liked_from IS NOT NULL
+    SELECT * FROM @extschema@._by_links(state, history, filters, wanted) WHERE (state).liked_from IS NOT NULL
+    UNION ALL
+    SELECT * FROM @extschema@._by_trends(state, history, filters, wanted) WHERE @extschema@._only_trends(state)
+    LIMIT wanted;
 $$;
 
-COMMENT ON FUNCTION @extschema@._rankers IS 'What each ranker that applies would list. A lower precedence comes first.';
+COMMENT ON FUNCTION @extschema@._rankers IS
+'The first n items of the rankers that apply, each of which goes on from the one above.';

@@ -16,7 +16,7 @@ END;
 COMMENT ON FUNCTION @extschema@._slack IS
 'How far a damped bias can be above its bound: as far as the mean has fallen below an anchor, and a rounding error.';
 
-CREATE OR REPLACE FUNCTION @extschema@._look(
+CREATE OR REPLACE FUNCTION @extschema@._scan_step(
     state @extschema@._state, filters @extschema@._filters, wanted integer,
     depth bigint, below @extschema@._position, known @extschema@._item[]
 )
@@ -49,13 +49,13 @@ AS $$
             -- The stored place of a changed item says nothing, so each is looked at as the scan starts.
             SELECT id, n, bias, NULL, matches
             FROM @extschema@._changed_ids(state), @extschema@._item_by_id(state, id), @extschema@._passing(id, filters)
-            WHERE (state).changes IS NOT NULL AND (below).bound = 'Infinity' AND n > 0 AND is_open
+            WHERE (state).changes IS NOT NULL AND (below).bound = 'Infinity' AND n > 0 AND is_allowed
             UNION ALL
             (
                 SELECT item_id, n, @extschema@._bias(mean, (state).mean, rater_bias, n, (state).item_penalty),
                     (bound, n_bound, anchor)::@extschema@._position, matches
                 FROM @extschema@._totals, @extschema@._passing(item_id, filters)
-                WHERE (bound, n_bound, anchor) < ((below).bound, (below).n_bound, (below).anchor) AND is_open
+                WHERE (bound, n_bound, anchor) < ((below).bound, (below).n_bound, (below).anchor) AND is_allowed
                     AND NOT @extschema@._is_changed(state, item_id)
                 ORDER BY bound DESC, n_bound DESC, anchor DESC, item_id @bytewise@
                 LIMIT depth
@@ -64,7 +64,7 @@ AS $$
     ) AS gathered;
 $$;
 
-COMMENT ON FUNCTION @extschema@._look IS
+COMMENT ON FUNCTION @extschema@._scan_step IS
 'One row: the best n of some known items and of the next few in the stored order, and whether any other could be.';
 
 CREATE OR REPLACE FUNCTION @extschema@._first_depth(wanted integer)
@@ -95,7 +95,7 @@ DECLARE
     seen record;
 BEGIN
     LOOP
-        SELECT * INTO seen FROM @extschema@._look(state, filters, wanted, depth, below, known);
+        SELECT * INTO seen FROM @extschema@._scan_step(state, filters, wanted, depth, below, known);
         EXIT WHEN seen.is_enough;
 
         -- Little-rated items in one place tie exactly, and come in id order: after n of them, leap past the rest.

@@ -12,18 +12,20 @@ DECLARE
 BEGIN
     ids := ARRAY(
         SELECT DISTINCT id FROM unnest(ids) AS id, @extschema@._passing(id, filters)
-        WHERE id IS NOT NULL AND is_open AND matches
+        WHERE id IS NOT NULL AND is_allowed AND matches
     );
     known := ARRAY(
         SELECT item FROM unnest(@extschema@._look_up(state, ids)) AS item WHERE n > 0 OR filters.among IS NOT NULL
     );
-    RETURN (SELECT best FROM @extschema@._look(state, filters, wanted, depth => 0, below => NULL, known => known));
+    RETURN (SELECT best FROM @extschema@._scan_step(state, filters, wanted, depth => 0, below => NULL, known => known));
 END
 $$;
 
 COMMENT ON FUNCTION @extschema@._best_of IS 'The best n of some ids that pass the filters.';
 
-CREATE OR REPLACE FUNCTION @extschema@._search(state @extschema@._state, filters @extschema@._filters, wanted integer)
+CREATE OR REPLACE FUNCTION @extschema@._best_estimates(
+    state @extschema@._state, filters @extschema@._filters, wanted integer
+)
 RETURNS @extschema@._item[]
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
@@ -56,7 +58,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._search IS
+COMMENT ON FUNCTION @extschema@._best_estimates IS
 'The n items with the best estimates, in order, however hard they are to find.';
 
 CREATE OR REPLACE FUNCTION @extschema@._top_up(
@@ -73,7 +75,7 @@ BEGIN
         filters := @extschema@._skipping(filters, ARRAY(SELECT item_id FROM unnest(ranked)));
         wanted := wanted - cardinality(ranked);
     END IF;
-    RETURN ranked || @extschema@._search(state, filters, wanted);
+    RETURN ranked || @extschema@._best_estimates(state, filters, wanted);
 END
 $$;
 
@@ -89,7 +91,7 @@ AS $$
         (
             -- The NULLs take what the usual list does not need out of its plan.
             SELECT best
-            FROM @extschema@._look(
+            FROM @extschema@._scan_step(
                 state, ((filters).skipped, NULL, NULL)::@extschema@._filters, wanted,
                 @extschema@._first_depth(wanted), @extschema@._top(), known => NULL
             )

@@ -11,15 +11,13 @@ CREATE OR REPLACE FUNCTION @extschema@._estimated(
     state @extschema@._state, history @extschema@._user, rank bigint, item @extschema@._item, title text
 )
 RETURNS @extschema@._recommendation
-LANGUAGE sql IMMUTABLE
+LANGUAGE sql STABLE
 RETURN (
     (history).user_id, rank, (item).item_id, title,
-    @extschema@._clip(
-        @extschema@._estimate((state).mean, (history).bias, (item).bias), (state).clip_low, (state).clip_high
-    ),
-    coalesce((item).score, @extschema@._estimate(
+    @extschema@._predicted(state, (history).bias, (item).bias),
+    coalesce((item).score, @extschema@._if_rated(@extschema@._estimate(
         (state).mean, (history).bias, @extschema@._shrink((item).bias, (item).n, (state).damping)
-    )),
+    )), 0),
     (history).n, (item).n, (item).because
 )::@extschema@._recommendation;
 

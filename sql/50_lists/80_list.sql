@@ -10,8 +10,8 @@ LANGUAGE sql STABLE
 AS $$
     SELECT listed.*
     FROM @extschema@._filters_for(history, n, among, excluding, matching) AS asked,
-        @extschema@._merged(state, history, asked.filters, asked.wanted) AS merged,
-        @extschema@._filled(state, asked.filters, asked.wanted, merged.ranked) AS filled,
+        @extschema@._ranked(state, history, asked.filters, asked.wanted) AS rankers,
+        @extschema@._filled(state, asked.filters, asked.wanted, rankers.ranked) AS filled,
         @extschema@._rows(state, history, filled.items) AS listed;
 $$;
 

@@ -14,21 +14,24 @@ DECLARE
     titles text[];
     depth integer := 0;
     biases jsonb := @extschema@._bias_map(state, state.n);
-    own record;
+    total double precision;
     history @extschema@._user;
     filters @extschema@._filters;
     ranked @extschema@._item[];
 BEGIN
     SELECT (asked.filters).* INTO shared FROM @extschema@._filters_for(NULL, n, among, excluding, matching) AS asked;
     wanted := @extschema@._length(n);
-    FOR own IN EXECUTE
-        $q$SELECT user_id::@user_id@, array_agg(item_id) AS rated, array_agg(rating) AS ratings, sum(rating) AS total
+    FOR history.user_id, history.rated, history.ratings, history.moments, total IN EXECUTE format(
+        $q$SELECT user_id::@user_id@, array_agg(item_id), array_agg(rating), %s, sum(rating)
         FROM @extschema@._source_rows AS source WHERE user_id IS NOT NULL
-        GROUP BY source.user_id ORDER BY source.user_id$q$
-    LOOP
-        history := @extschema@._user_of(state, own.user_id, own.rated, own.ratings, own.total, biases);
-        filters := @extschema@._skipping(shared, array_remove(own.rated, NULL));
-        ranked := (SELECT merged.ranked FROM @extschema@._merged(state, history, filters, wanted) AS merged);
+        GROUP BY source.user_id ORDER BY source.user_id$q$,
+        CASE WHEN state.liked_from IS NULL THEN 'NULL::float8[]' ELSE 'array_agg(moment)' END
+    ) LOOP
+        history := @extschema@._user_of(
+            state, history.user_id, history.rated, history.ratings, total, biases, history.moments
+        );
+        filters := @extschema@._skipping(shared, array_remove(history.rated, NULL));
+        ranked := (SELECT rankers.ranked FROM @extschema@._ranked(state, history, filters, wanted) AS rankers);
         IF ranked IS NOT NULL THEN
             RETURN QUERY
             SELECT * FROM @extschema@._rows(state, history, @extschema@._top_up(state, filters, wanted, ranked));
@@ -38,7 +41,7 @@ BEGIN
         IF depth < wanted + history.n AND cardinality(head) = depth THEN
             depth := least(2 * (wanted + history.n), @extschema@._length(NULL));
             SELECT array_agg(item), array_agg(title) INTO head, titles
-            FROM @extschema@._titled(@extschema@._search(state, shared, depth));
+            FROM @extschema@._titled(@extschema@._best_estimates(state, shared, depth));
         END IF;
         -- In a select list, unnest stops when the limit is reached.
         RETURN QUERY

@@ -9,7 +9,7 @@ BEGIN
         RETURN false;
     END IF;
     PERFORM @extschema@._switch_source(
-        @extschema@._own('ratings'), 'user_id', 'item_id', 'rating', NULL, true, 'pg_catalog, pg_temp'
+        @extschema@._own('ratings'), @extschema@._own_columns(), NULL, true, 'pg_catalog, pg_temp'
     );
     RETURN true;
 END

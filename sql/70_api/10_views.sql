@@ -1,6 +1,6 @@
 CREATE OR REPLACE VIEW @extschema@.global_mean AS
 SELECT
-    state.mean AS global_mean,
+    @extschema@._if_rated(state.mean) AS global_mean,
     state.n AS n_ratings
 FROM @extschema@._read_state() AS state;
 
@@ -28,8 +28,10 @@ SELECT
     item.item_id,
     catalogue.title,
     item.n AS n_ratings,
-    item.mean AS item_mean,
-    @extschema@._bias(item.mean, state.mean, item.rater_bias, item.n, state.item_penalty) AS item_bias
+    @extschema@._if_rated(item.mean) AS item_mean,
+    @extschema@._if_rated(
+        @extschema@._bias(item.mean, state.mean, item.rater_bias, item.n, state.item_penalty)
+    ) AS item_bias
 FROM @extschema@._item_stats AS item
 CROSS JOIN @extschema@._read_state() AS state
 LEFT JOIN @extschema@.items AS catalogue ON item.item_id = catalogue.item_id
@@ -42,7 +44,7 @@ SELECT
     u.user_id,
     i.item_id,
     i.title,
-    state.mean AS global_mean,
+    @extschema@._if_rated(state.mean) AS global_mean,
     u.user_bias,
     i.item_bias,
     plain.estimate AS unclipped,
@@ -61,7 +63,8 @@ COMMENT ON VIEW @extschema@.estimates IS 'Every missing rating, estimated. It ha
 CREATE OR REPLACE VIEW @extschema@.model AS
 SELECT
     method, user_penalty, item_penalty, scale_min, scale_max, clip, rank_damping, source, doubt IS NULL AS live,
-    refreshed_at, fitted_at, personalized_at, '@version@'::text AS version, doubt AS not_live_because
+    refreshed_at, fitted_at, personalized_at, '@version@'::text AS version, doubt AS not_live_because,
+    CASE WHEN @extschema@._is_events() THEN 'events' ELSE 'ratings' END AS feedback
 FROM @extschema@._summary();
 
 COMMENT ON VIEW @extschema@.model IS 'One row: the method, settings and source in force.';

@@ -36,10 +36,11 @@ BEGIN
         PERFORM @extschema@._lock_source();  -- otherwise the next statement does
     END IF;
     -- Not through explain: this is called for every row of users' queries, and needs no title.
-    SELECT (@extschema@._explained(now.state, user_id, (history).n, (history).bias, item, NULL)).predicted_rating
-    INTO estimate
+    SELECT @extschema@._predicted(
+        now.state, (@extschema@._user_of(now.state, user_id, rated, NULL, total, NULL)).bias, item.bias
+    ) INTO estimate
     FROM (SELECT s AS state FROM @extschema@._state AS s OFFSET 0) AS now,
-        @extschema@._history(now.state, user_id), @extschema@._item_by_id(now.state, item_id) AS item
+        @extschema@._ratings_by(user_id), @extschema@._item_by_id(now.state, item_id) AS item
     WHERE NOT (now.state).is_behind;
     RETURN CASE WHEN FOUND THEN estimate ELSE (@extschema@.explain(user_id, item_id)).predicted_rating END;
 END

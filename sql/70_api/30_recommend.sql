@@ -47,28 +47,26 @@ SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     state @extschema@._state := @extschema@._read_state();
-    own record;
     history @extschema@._user;
 BEGIN
-    IF jsonb_typeof(ratings) <> 'object'
+    IF jsonb_typeof(ratings) NOT IN ('object', 'array')
         OR ratings @? 'strict $.* ? (@.type() != "null" && (@.type() != "number" || @.abs() > 1e100))'
+        OR ratings @? 'strict $[*] ? (@.type() != "number" && @.type() != "string")'
     THEN
-        RAISE EXCEPTION 'ratings must be a JSON object of item ids and numbers'
-            USING ERRCODE = 'invalid_parameter_value', HINT = 'For example: {"318": 4.5, "858": 5}.';
+        RAISE EXCEPTION 'ratings must be a JSON object of item ids and numbers, or an array of item ids'
+            USING ERRCODE = 'invalid_parameter_value', HINT = 'For example: {"318": 4.5, "858": 5} or [12, 40].';
     ELSIF state.is_behind THEN
         RETURN QUERY
         SELECT * FROM @extschema@._list_afresh(format('recommend_for(%L,', ratings), n, among, excluding, matching);
         RETURN;
     END IF;
-    SELECT array_agg(key::@item_id@) AS rated, array_agg(rating) AS ratings, sum(rating) AS total INTO own
-    FROM jsonb_each_text(recommend_for.ratings), CAST(value AS double precision) AS rating
-    WHERE value IS NOT NULL;
-    history := @extschema@._user_of(state, NULL, own.rated, own.ratings, own.total, NULL);
+    history := @extschema@._visitor(state, ratings);
     RETURN QUERY SELECT * FROM @extschema@._list(state, history, n, among, excluding, matching);
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@.recommend_for IS 'recommend, for a visitor with these ratings. Stores nothing.';
+COMMENT ON FUNCTION @extschema@.recommend_for IS
+'recommend, for a visitor with these ratings, or this cart. Stores nothing.';
 
 CREATE OR REPLACE FUNCTION @extschema@.recommend_all(
     n integer DEFAULT 10,

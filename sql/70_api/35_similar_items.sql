@@ -1,6 +1,6 @@
 CREATE TYPE @extschema@._similar AS (rank integer, item_id @item_id@, title text, score double precision);
 
-COMMENT ON TYPE @extschema@._similar IS 'The row of similar_items.';
+COMMENT ON TYPE @extschema@._similar IS 'The row of similar_items and trending.';
 
 CREATE OR REPLACE FUNCTION @extschema@.similar_items(item_id @item_id@, n integer DEFAULT 10)
 RETURNS SETOF @extschema@._similar
@@ -13,7 +13,7 @@ DECLARE
 BEGIN
     IF state.liked_from IS NULL THEN
         RAISE EXCEPTION 'no links between items have been learned'
-            USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Run `baseline-pg personalize` first.';
+            USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Run personalize first.';
     ELSIF state.is_behind THEN
         RETURN QUERY
         SELECT * FROM @extschema@._afresh(

@@ -4,17 +4,14 @@ LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    PERFORM @extschema@._begin_upkeep('refresh');
-    PERFORM @extschema@._no_answer(trouble) FROM @extschema@._read_counts() WHERE trouble <> 'uncounted';
-    PERFORM @extschema@._recount();
-    PERFORM @extschema@._seed();
-    UPDATE @extschema@._settings SET refreshed_at = now();
-    PERFORM @extschema@._follow_renames();
-    PERFORM @extschema@._mend(ARRAY[$q$SELECT @extschema@._apply_policies()$q$]);
+    PERFORM @extschema@._begin_reading('refresh');
+    PERFORM @extschema@._store_trends(@extschema@._count_trends(@extschema@._outline()));
+    PERFORM @extschema@._refresh_totals();
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@.refresh IS 'Brings the totals in line with the source, without blocking anyone.';
+COMMENT ON FUNCTION @extschema@.refresh IS
+'Brings the totals and the trends in line with the source, without blocking anyone.';
 
 CREATE OR REPLACE FUNCTION @extschema@.verify()
 RETURNS TABLE (item_id @item_id@, stored_n bigint, source_n bigint, stored_total numeric, source_total numeric)

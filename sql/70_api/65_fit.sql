@@ -23,7 +23,10 @@ DECLARE
     graph @extschema@._graph;
     biases double precision[];
 BEGIN
-    IF method IS NULL OR method NOT IN ('least_squares', 'means') THEN
+    IF @extschema@._is_events() THEN
+        RAISE EXCEPTION 'fit estimates ratings, and the source has events, which have none'
+            USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'For better lists, run personalize.';
+    ELSIF method IS NULL OR method NOT IN ('least_squares', 'means') THEN
         RAISE EXCEPTION 'method must be ''least_squares'' or ''means'', not %', quote_nullable(method)
             USING ERRCODE = 'invalid_parameter_value';
     ELSIF method = 'means' AND num_nonnulls(user_penalty, item_penalty) > 0 THEN

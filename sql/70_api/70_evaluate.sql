@@ -2,7 +2,10 @@ CREATE TYPE @extschema@._evaluation AS (
     n bigint, n_unknown bigint, rmse double precision, mae double precision,
     ndcg double precision, recall double precision, coverage double precision,
     global_mean_rmse double precision, global_mean_mae double precision,
-    most_rated_ndcg double precision, most_rated_recall double precision, most_rated_coverage double precision
+    most_rated_ndcg double precision, most_rated_recall double precision, most_rated_coverage double precision,
+    trending_ndcg double precision, trending_recall double precision, trending_coverage double precision,
+    last_7_days_ndcg double precision, last_7_days_recall double precision, last_7_days_coverage double precision,
+    n_lists bigint, is_replay boolean
 );
 
 COMMENT ON TYPE @extschema@._evaluation IS 'The row of evaluate.';
@@ -15,59 +18,48 @@ SET jit = off
 SET work_mem = '64MB'
 AS $$
 DECLARE
-    mean double precision := (SELECT global_mean FROM @extschema@.global_mean);
-    most_rated @item_id@[] := ARRAY(
-        SELECT item_id FROM @extschema@.item_bias ORDER BY n_ratings DESC, item_id @bytewise@
-    );
+    state @extschema@._state := @extschema@._lock_and_read_state();
     result @extschema@._evaluation;
+    reading @extschema@._reading;
+    cases @extschema@._case[];
 BEGIN
     IF test IS NULL OR k IS NULL OR k < 1 THEN
         RAISE EXCEPTION 'evaluate needs a test table, and a k of at least 1' USING ERRCODE = 'invalid_parameter_value';
-    ELSIF mean IS NULL THEN
+    ELSIF state.mean IS NULL THEN
         RAISE EXCEPTION 'there are no ratings to evaluate' USING ERRCODE = 'object_not_in_prerequisite_state';
-    ELSIF (@extschema@._lock_and_read_state()).is_behind THEN
+    ELSIF state.is_behind THEN
         RETURN @extschema@._afresh(result, format('evaluate(%L, %L)', test, k));
     END IF;
 
-    WITH judged AS MATERIALIZED (SELECT * FROM @extschema@._judged(test)),
-    users AS MATERIALIZED (
+    reading := @extschema@._outline();
+    SELECT * INTO cases, result.is_replay, result.n FROM @extschema@._test_cases(state, reading, test);
+    result.n_lists := cardinality(cases);
+    SELECT * INTO result.ndcg, result.recall, result.coverage
+    FROM @extschema@._measure(state, cases, k, ordered => NULL);
+    SELECT * INTO result.most_rated_ndcg, result.most_rated_recall, result.most_rated_coverage
+    FROM @extschema@._measure(state, cases, k, ARRAY(
+        SELECT item_id FROM @extschema@.item_bias ORDER BY n_ratings DESC, item_id @bytewise@
+    ));
+    SELECT * INTO result.trending_ndcg, result.trending_recall, result.trending_coverage
+    FROM @extschema@._measure(state, cases, k, ARRAY(
+        SELECT item_id FROM unnest(@extschema@._count_trends(reading)) ORDER BY score DESC, item_id @bytewise@
+    ));
+    IF result.is_replay THEN
+        SELECT * INTO result.last_7_days_ndcg, result.last_7_days_recall, result.last_7_days_coverage
+        FROM @extschema@._measure(state, cases, k, @extschema@._last_7_days(reading));
+    END IF;
+
+    IF NOT @extschema@._is_events() THEN
         SELECT
-            user_id,
-            -- Someone with no training rating gets a list that is the same for all, and says nothing of the model.
-            array_agg(DISTINCT item_id) FILTER (WHERE rating >= mean AND n_user_ratings > 0) AS relevant,
-            @extschema@._unrated_head(most_rated, user_id, array_agg(item_id), k) AS popular
-        FROM judged GROUP BY user_id
-    ),
-    lists AS MATERIALIZED (
-        SELECT *, ARRAY(SELECT item_id FROM @extschema@.recommend(user_id, k)) AS ours
-        FROM users WHERE relevant IS NOT NULL
-    ),
-    errors AS (
-        SELECT
-            count(*) AS n,
-            count(*) FILTER (WHERE n_user_ratings = 0 OR n_item_ratings = 0) AS n_unknown,
-            sqrt(avg((rating - predicted) ^ 2)) AS rmse, avg(abs(rating - predicted)) AS mae,
-            sqrt(avg((rating - mean) ^ 2)) AS mean_rmse, avg(abs(rating - mean)) AS mean_mae
-        FROM judged
-    ),
-    quality AS (
-        SELECT avg(a.ndcg) AS ndcg, avg(a.recall) AS recall, avg(b.ndcg) AS their_ndcg, avg(b.recall) AS their_recall
-        FROM lists,
-            @extschema@._list_quality(ours, relevant, k) AS a,
-            @extschema@._list_quality(popular, relevant, k) AS b
-    ),
-    reach AS (
-        SELECT
-            count(DISTINCT a) / nullif(cardinality(most_rated), 0)::double precision AS coverage,
-            count(DISTINCT b) / nullif(cardinality(most_rated), 0)::double precision AS their_coverage
-        FROM lists, unnest(ours, popular) AS listed (a, b)
-    )
-    SELECT n, n_unknown, rmse, mae, ndcg, recall, coverage,
-        mean_rmse, mean_mae, their_ndcg, their_recall, their_coverage
-    INTO result FROM errors, quality, reach;
+            count(*) FILTER (WHERE n_user_ratings = 0 OR n_item_ratings = 0),
+            sqrt(avg((rating - predicted) ^ 2)), avg(abs(rating - predicted)),
+            sqrt(avg((rating - state.mean) ^ 2)), avg(abs(rating - state.mean))
+        INTO result.n_unknown, result.rmse, result.mae, result.global_mean_rmse, result.global_mean_mae
+        FROM @extschema@._judged(test);
+    END IF;
     RETURN result;
 END
 $$;
 
 COMMENT ON FUNCTION @extschema@.evaluate IS
-'Measures the current model on held-out ratings, beside the global mean alone and the most-rated items.';
+'Measures the current model on held-out rows, beside the global mean alone and the lists that need no model.';

@@ -30,7 +30,8 @@ SELECT
         -- A view calls its functions with the reader's own rights.
         WHEN ours.name IN (
             '_shrink', '_bias', '_estimate', '_clip', '_read_state', '_read_changed_items', '_fitted_bias', '_summary',
-            '_may_read', '_may_cross_policies', '_about', '_recommendation', '_explanation', '_similar'
+            '_may_read', '_may_cross_policies', '_about', '_recommendation', '_explanation', '_similar',
+            '_if_rated', '_is_events'
         ) THEN 'read'
     END AS level,
     ours.objid,
