@@ -79,7 +79,7 @@ class Links:
         latest = sorted((-time, -abs(w), item, w) for item, (w, time) in own.items() if w)[: model.n_recent]
         times = np.array([time for time, *_ in latest])
         weights = {
-            item: w / (((times < time).sum() + 1 + (times <= time).sum()) / 2) ** (model.fading * (w > 0))
+            item: w / max(((times < time).sum() + 1 + (times <= time).sum()) / 2 - 3 * (w < 0), 1) ** model.fading
             for time, _, item, w in latest
             if item in self.links
         }

@@ -138,6 +138,11 @@ def test_three_hated_sequels_outweigh_one_liked(rec, liked_last):
     assert saga[4] not in ids(rec.recommend("tired", n=30))
 
 
+def test_dislikes_do_not_swamp_the_likes_of_a_long_history(personal):
+    history = dict.fromkeys(range(0, 60, 3), 5) | {63: 1, 66: 1}
+    assert circles(personal.recommend_for(history, n=5)) == {0}
+
+
 def test_rating_just_below_the_mean_still_leads_somewhere(personal):
     mean = personal.global_mean().global_mean
     below, above = (personal.recommend_for({7: mean + step}, n=5) for step in (-0.002, 0.002))

@@ -62,12 +62,12 @@ COMMENT ON TYPE @extschema@._places IS
 'An item: how many people are interested in it, and where it stands in the sequence.';
 
 CREATE TYPE @extschema@._sequence AS (
-    users integer[], items integer[], weights real[], moments double precision[],
+    firsts integer[], lasts integer[], items integer[], weights real[], moments double precision[],
     item_ids @item_id@[], item_places @extschema@._places[]
 );
 
 COMMENT ON TYPE @extschema@._sequence IS
-'Every user''s items, user after user and oldest first. Users and items are numbered.';
+'Every user''s items by number, user after user and oldest first. Each place knows its user''s first and last.';
 
 CREATE OR REPLACE FUNCTION @extschema@._read_sequence(reading @extschema@._reading)
 RETURNS @extschema@._sequence
@@ -78,13 +78,15 @@ DECLARE
     sequence @extschema@._sequence;
 BEGIN
     WITH entries AS MATERIALIZED (
-        SELECT row_number() OVER ()::integer AS place, own.*, numbered.u
-        FROM (
-            SELECT history, row_number() OVER ()::integer AS u FROM @extschema@._read_histories(reading) AS history
-        ) AS numbered, LATERAL (
+        SELECT row_number() OVER ()::integer AS place, own.*
+        FROM @extschema@._read_histories(reading) AS history, LATERAL (
+            SELECT *, row_number() OVER whole::integer AS step, count(*) OVER whole::integer AS n_steps
+            FROM @extschema@._examples(history, reading)
             -- A basket is shuffled, so that in a large one each item has other neighbours for each user.
-            SELECT * FROM @extschema@._examples(history, reading)
-            ORDER BY last_at, hashtextextended(item_id::text, reading.seed # u)
+            WINDOW whole AS (
+                ORDER BY last_at, hashtextextended(item_id::text, reading.seed # hashtext(history.user_id::text))
+                ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING
+            )
         ) AS own
     ),
     items AS MATERIALIZED (
@@ -95,7 +97,7 @@ BEGIN
         ) AS by_item
     )
     SELECT
-        ARRAY(SELECT u FROM entries),
+        ARRAY(SELECT place - step + 1 FROM entries), ARRAY(SELECT place - step + n_steps FROM entries),
         ARRAY(SELECT i FROM (SELECT i, unnest(places) AS place FROM items) AS entry ORDER BY place),
         ARRAY(SELECT weight FROM entries), ARRAY(SELECT last_at FROM entries),
         ARRAY(SELECT item_id FROM items), ARRAY(SELECT (people, places)::@extschema@._places FROM items)

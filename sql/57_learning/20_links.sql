@@ -53,21 +53,27 @@ BEGIN
         FROM ROWS FROM (unnest(sequence.item_ids), unnest(sequence.item_places))
             WITH ORDINALITY AS items (id, people, places, item), LATERAL (
             WITH latest AS (
-                SELECT place, sequence.users[place] AS u, sequence.weights[place] AS weight,
-                    sequence.moments[place] AS moment
+                SELECT place, sequence.weights[place] AS weight, sequence.moments[place] AS moment
                 FROM unnest(places) AS place ORDER BY moment DESC, hashint4(place) LIMIT most_places
             ),
             summed AS (
                 SELECT sequence.items[near] AS other, sum(weight * sequence.weights[near] * CASE
                     WHEN sequence.moments[near] = moment THEN in_one_basket ELSE closeness[near - place]
                 END) AS together
-                FROM (SELECT *, generate_series(place - reach, place + reach) AS near FROM latest) AS pairs
-                WHERE sequence.users[near] = u AND near <> place
-                GROUP BY other
+                FROM (
+                    SELECT *, generate_series(
+                        greatest(place - reach, sequence.firsts[place]), least(place + reach, sequence.lasts[place])
+                    ) AS near
+                    FROM latest
+                ) AS pairs
+                GROUP BY other OFFSET 0
             )
             SELECT array_agg(other) AS others,
                 array_agg(together * greatest(1, cardinality(places) / most_places::real)) AS together
-            FROM (SELECT * FROM summed ORDER BY together * appeal[other] DESC, other LIMIT keep) AS kept
+            FROM (
+                SELECT * FROM summed WHERE other <> item
+                ORDER BY together * appeal[other] DESC, other LIMIT keep
+            ) AS kept
         ) AS best
         WHERE others IS NOT NULL AND (only_of IS NULL OR id IN (SELECT unnest(only_of)))
     );

@@ -63,7 +63,7 @@ BEGIN
     contest.model := @extschema@._tune(
         contest, model,
         CASE
-            WHEN is_replay THEN '{trend_share, momentum, popularity, fading, budget}'
+            WHEN is_replay THEN '{trend_share, momentum, popularity, fading}'
             ELSE '{trend_share, popularity, budget}'
         END::text[],
         ARRAY(SELECT l FROM @extschema@._weigh(counted, model) AS l), counted

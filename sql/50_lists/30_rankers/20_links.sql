@@ -8,11 +8,10 @@ CREATE OR REPLACE FUNCTION @extschema@._recent(history @extschema@._user, model 
 RETURNS TABLE (item_id @item_id@, weight double precision)
 LANGUAGE sql STABLE
 AS $$
-    -- The items of a basket share its middle place. A dislike does not fade, or one newer like would undo several.
-    SELECT item_id, CASE
-        WHEN interest < 0 THEN interest
-        ELSE interest / ((rank() OVER back + count(*) OVER back) / 2::double precision) ^ (model).fading
-    END
+    -- The items of a basket share its middle place. A dislike fades later, or one newer like would undo several.
+    SELECT item_id, interest / greatest(
+        (rank() OVER back + count(*) OVER back) / 2::double precision - CASE WHEN interest < 0 THEN 3 ELSE 0 END, 1
+    ) ^ (model).fading
     FROM (
         SELECT item_id, interest, last_at FROM @extschema@._interests(history, (model).liked_from, (model).hated_at)
         WHERE interest <> 0
