@@ -33,7 +33,7 @@ def attach(db: Database, source: str, user: str, item: str, *more: object) -> li
 
 def attached_table(db: Database) -> str | None:
     """Return the name of the attached table, if there is one."""
-    query = f"SELECT nullif(source, $1::regclass)::text FROM {db.schema}.model"
+    query = f"SELECT nullif(source, $1::regclass)::regclass::text FROM {db.schema}.model"
     name: str | None = db.value(query, [db.regclass("ratings")])
     return name
 

@@ -2,7 +2,7 @@
 
 import psycopg
 import pytest
-from conftest import as_json
+from conftest import GIBI, as_json
 from logs import attach_log, ids, journeys, store
 from pytest import approx
 
@@ -167,3 +167,22 @@ def test_ratings_with_a_time_stay_live_and_follow_its_rename(rec, sql):
     assert (rec.model().live, rec.global_mean().global_mean, ids(rec.trending())) == (True, 4, [2, 1])
     rec.refresh()
     assert ids(rec.trending()) == [1, 2]
+
+
+def test_commands_say_what_does_not_apply_to_events(rec, cli):
+    attach_log(rec, journeys(8))
+    store(rec, "log", [(1, 900, 1, 1)])
+    for words, said in [
+        (["load", GIBI], "attached table log."),
+        (["similar", 900], "after the next refresh"),
+        (["evaluate", "--folds", 2], "which --latest sets"),
+        (["evaluate", "--test", GIBI], "needs a column of weights"),
+        (["evaluate", "--plot", "errors.png"], "the source has events"),
+    ]:
+        assert said in cli(*words, fails=True).stderr
+    assert "no rating to estimate" in cli("predict", 1, 2).stderr
+
+
+def test_placeholder_dates_leave_the_half_life_alone(rec):
+    attach_log(rec, [(1, 1, 1, 0), (2, 2, 1, 7), (3, 3, 1, -700_000)])
+    assert [row.score for row in rec.trending(2)] == approx([1, 0.5])

@@ -129,6 +129,8 @@ def predict(rec: Recommender, user: str, item: str, allow_unknown: bool, output_
         if not allow_unknown and not n_ratings:
             _require_known(rec, side, wanted)
     output.show_one(output_format, asdict(found))
+    if found.predicted_rating is None and rec.model().feedback == "events":
+        output.note("The source has events, so there is no rating to estimate.")
 
 
 @click.command()

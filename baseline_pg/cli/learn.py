@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from baseline_pg import Recommender, rows
+from baseline_pg import InputError, Recommender, rows
 from baseline_pg.cli import options, output
 from baseline_pg.cli.load import reading_options
 from baseline_pg.words import counted
@@ -86,13 +86,17 @@ def evaluate(rec: Recommender, plot: Path | None, output_format: str, **argument
       baseline-pg evaluate --test test.csv --scale 1 5
       baseline-pg evaluate --folds 5
     """
+    if plot and rec.model().feedback == "events":
+        raise InputError("The picture shows the errors of estimated ratings, and the source has events.")
     with output.progress_bar() as progress:
         comparison = rec.compare(progress=progress, **arguments)
     output.show(output_format, rows.MethodResult, comparison.methods)
     if comparison.by_user_ratings:
         tested = counted(comparison.n_test, "rating")
         output.note(f"Tested on {tested}, {comparison.n_unknown:,} of an unknown user or item.")
-    if comparison.is_replay:
+    if all(row.ndcg is None for row in comparison.methods):
+        output.note("No list could be judged: the test part holds no liked item that is new to its user.")
+    elif comparison.is_replay:
         output.note("Lists were judged by replaying the latest rows.")
     for text in comparison.advice:
         output.note(text)

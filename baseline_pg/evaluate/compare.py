@@ -23,7 +23,7 @@ _METHODS = {
     "means": "the default, `means`",
     "least_squares": "`least_squares`: run `baseline-pg fit`",
     "most_rated": "the most-rated items (item_bias, by n_ratings): no method here beats them",
-    "trending": "`trending`: no personal method beats it",
+    "trending": "`trending`: no other method that was tried beats it",
     "last_7_days": "a count of the last 7 days: no method here beats it",
     "personal": "`personal`: run `baseline-pg personalize`",
 }

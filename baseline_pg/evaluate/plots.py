@@ -26,8 +26,6 @@ def check_path(path: Path) -> None:
 
 
 def plot_errors(comparison: Comparison, path: Path) -> None:
-    if not comparison.by_user_ratings:
-        raise InputError("The picture shows the errors of estimated ratings, and there are none.")
     figure = Figure(figsize=(11, 4.2), layout="constrained")
     overall, grouped = figure.subplots(1, 2)
     methods = [result for result in comparison.methods if result.method in _COLOURS]

@@ -73,6 +73,8 @@ def splits(db: Database, scratch: Database, plan: Plan, options: Options, target
         db.execute(f"SELECT {scratch.schema}.{'_settle' if has_ratings else 'refresh'}()")
 
     if plan.test is not None:
+        if not has_ratings and options.rating is None:
+            raise InputError(f"A test file of events needs a column of weights, named with {option('rating')}.")
         fill("false")
         with read_ratings(plan.test, options, target) as held:
             db.copy_in(f"{test} ({held.copy_columns})", held.rows(), "binary")
@@ -87,6 +89,8 @@ def splits(db: Database, scratch: Database, plan: Plan, options: Options, target
             f"{option('latest')} needs a time on most rows, and not the same on all. "
             f"Use {option('test')} or {option('holdout')}."
         )
+    if has_times and not has_ratings and (plan.folds or plan.holdout):
+        raise InputError(f"Events with times are judged on their latest share, which {option('latest')} sets.")
     if not plan.latest and (has_ratings or not has_times):
         n_held = min(max(round(n * (plan.holdout or 0.2)), 1), n - 1)
         for fold in range(plan.folds or 1):

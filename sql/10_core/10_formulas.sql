@@ -63,3 +63,11 @@ RETURN CASE
 END;
 
 COMMENT ON FUNCTION @extschema@._round_up IS 'Rounds up, keeping so many bits after the leading one.';
+
+CREATE OR REPLACE FUNCTION @extschema@._in_fifth(seed bigint, fifth integer)
+RETURNS text
+LANGUAGE sql STABLE
+RETURN format($$(hashtextextended(concat(user_id, '/', item_id), %s) & 1048575) %% 5 = %s$$, seed, fifth);
+
+COMMENT ON FUNCTION @extschema@._in_fifth IS
+'A condition that holds out a fifth of the pairs. By a hash, so the order in which they are stored does not matter.';

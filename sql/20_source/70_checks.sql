@@ -33,7 +33,10 @@ BEGIN
             found.name, source, found.declared, found.wanted, found.side
             USING ERRCODE = 'datatype_mismatch', HINT = CASE
                 WHEN found.kind IN ('bigint', 'text', 'uuid')
-                    THEN format('Install into another schema, with %s as the %s id type.', found.kind, found.side)
+                    THEN format(
+                        'Uninstall it first, or install into another schema with %s as the %s id type.',
+                        found.kind, found.side
+                    )
                 ELSE 'Attach a view that casts it to text, bigint or uuid, with live => false.'
             END;
     END LOOP;

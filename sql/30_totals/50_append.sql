@@ -66,13 +66,19 @@ RETURN format(
 
 COMMENT ON FUNCTION @extschema@._rows_query IS 'The net change of transition tables, past the rows already done.';
 
+CREATE OR REPLACE FUNCTION @extschema@._count_written(n_written bigint)
+RETURNS bigint
+LANGUAGE sql
+RETURN @extschema@._note('written', coalesce(@extschema@._noted('written'), 0) + n_written);
+
+COMMENT ON FUNCTION @extschema@._count_written IS 'Adds to this transaction''s count of changes, and returns that.';
+
 CREATE OR REPLACE FUNCTION @extschema@._is_turn_to_fold(n_written bigint)
 RETURNS boolean
 LANGUAGE sql
 -- A transaction counts its changes, and folds if they pass a mark that its id puts between 1 and 61. So about one
 -- change in 61 leads to a fold, with no counter for the writers to share.
-RETURN @extschema@._note('written', coalesce(@extschema@._noted('written'), 0) + n_written)
-> pg_current_xact_id()::text::bigint % 61;
+RETURN @extschema@._count_written(n_written) > pg_current_xact_id()::text::bigint % 61;
 
 COMMENT ON FUNCTION @extschema@._is_turn_to_fold IS 'Counts changes, and says whether this transaction is to fold.';
 

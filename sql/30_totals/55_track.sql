@@ -1,5 +1,13 @@
 -- The functions behind the triggers on the source. 20_source/40_routes.sql says which of them counts which write.
 
+CREATE OR REPLACE FUNCTION @extschema@._many_rows()
+RETURNS integer
+LANGUAGE sql IMMUTABLE
+RETURN 21;
+
+COMMENT ON FUNCTION @extschema@._many_rows IS
+'From so many rows on, a statement''s changes are summed by item before they are logged.';
+
 CREATE OR REPLACE FUNCTION @extschema@._track_statement()
 RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER
@@ -13,19 +21,19 @@ DECLARE
     n_done bigint;
     n_written bigint;
 BEGIN
-    -- The commonest write of all, a few new rows, gets by with one statement. Of many, it does the first 21.
+    -- The commonest write of all, a few new rows, gets by with one statement. Of many, it does the first few.
     -- Compared with a variable, the two tables stay in the plan, which must go when either changes.
     IF TG_OP = 'INSERT' AND TG_RELID = @extschema@._unrenamed() AND TG_RELID <> @extschema@._binding()
         AND NOT @extschema@._has_condition() AND NOT @extschema@._is_replica()
     THEN
         INSERT INTO @extschema@._pending (key, n, item_id, rating)
         SELECT r.key, 1, r.item_id, r.rating FROM new_rows, @extschema@._rating_in(new_rows.*) AS r
-        WHERE r.leaf IS NOT NULL LIMIT 21;
+        WHERE r.leaf IS NOT NULL LIMIT @extschema@._many_rows();
         GET DIAGNOSTICS n_done = ROW_COUNT;
         IF @extschema@._is_turn_to_fold(n_done) THEN
             PERFORM @extschema@._fold_later();
         END IF;
-        IF n_done < 21 THEN
+        IF n_done < @extschema@._many_rows() THEN
             RETURN NULL;
         END IF;
     END IF;
@@ -53,15 +61,17 @@ BEGIN
         -- A few rows go through plans that are kept. Just after a rename or a restore, none of those fits.
         IF unrenamed IS NOT NULL AND TG_OP <> 'DELETE' THEN
             added := ARRAY(
-                SELECT r.*::@extschema@._leaf_rating FROM new_rows, @extschema@._rating_in(new_rows.*) AS r LIMIT 21
+                SELECT r.*::@extschema@._leaf_rating FROM new_rows, @extschema@._rating_in(new_rows.*) AS r
+                LIMIT @extschema@._many_rows()
             );
         END IF;
         IF unrenamed IS NOT NULL AND TG_OP <> 'INSERT' THEN
             removed := ARRAY(
-                SELECT r.*::@extschema@._leaf_rating FROM old_rows, @extschema@._rating_in(old_rows.*) AS r LIMIT 21
+                SELECT r.*::@extschema@._leaf_rating FROM old_rows, @extschema@._rating_in(old_rows.*) AS r
+                LIMIT @extschema@._many_rows()
             );
         END IF;
-        IF unrenamed IS NULL OR greatest(cardinality(added), cardinality(removed)) > 20 THEN
+        IF unrenamed IS NULL OR greatest(cardinality(added), cardinality(removed)) >= @extschema@._many_rows() THEN
             DECLARE
                 settings constant jsonb := '{"jit": "off", "enable_sort": "off", "work_mem": "64MB"}';
                 theirs jsonb := (
@@ -183,7 +193,7 @@ BEGIN
         ) AS counted
     $q$) USING ARRAY(SELECT @extschema@._key(unnest(leaves)));
     IF current_setting('transaction_isolation') <> 'serializable' THEN
-        PERFORM @extschema@._is_turn_to_fold(count(*)), @extschema@._fold_later() FROM @extschema@._part_totals
+        PERFORM @extschema@._count_written(count(*)), @extschema@._fold_later() FROM @extschema@._part_totals
         WHERE part = ANY(ARRAY(SELECT id FROM @extschema@._parts WHERE leaf = ANY(leaves)));
     END IF;
     RETURN NULL;

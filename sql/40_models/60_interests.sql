@@ -74,7 +74,7 @@ DECLARE
 BEGIN
     EXECUTE $q$
         SELECT count(*), greatest(min(rating), least(max(rating), avg(rating))), min(rating),
-            count(past), max(past), avg(past)
+            count(past), max(past), avg(past) FILTER (WHERE past > 0)  -- less placeholders such as the year 1
         FROM (
             SELECT rating, CASE WHEN moment > '-Infinity' AND moment <= $1 THEN moment END AS past
             FROM @extschema@._source_rows
@@ -111,15 +111,14 @@ SET enable_seqscan = on
 AS $$
 BEGIN
     -- A statement of its own, since Citus joins the source to none of our tables or functions.
-    RETURN QUERY EXECUTE $q$
-        SELECT user_id::@user_id@, count(*), 0::double precision, array_agg(item_id), array_agg(rating), array_agg(CASE
-            WHEN $1 AND (hashtextextended(concat(user_id, '/', item_id), $2) & 1048575) % 5 = 0 THEN 'Infinity'
-            ELSE least(moment, $3)
-        END)
+    RETURN QUERY EXECUTE format(
+        $q$SELECT user_id::@user_id@, count(*), 0::double precision, array_agg(item_id), array_agg(rating),
+            array_agg(CASE WHEN %s THEN 'Infinity' ELSE least(moment, $1) END)
         FROM @extschema@._source_rows AS source
-        WHERE user_id IS NOT NULL AND ($4 >= 1 OR hashtextextended(user_id::text, $2) & 1048575 < $4 * 1048576)
-        GROUP BY source.user_id ORDER BY source.user_id$q$
-    USING (reading.cut = 'Infinity') IS true, reading.seed, coalesce(reading.newest, '-Infinity'), reading.share;
+        WHERE user_id IS NOT NULL AND ($2 >= 1 OR hashtextextended(user_id::text, $3) & 1048575 < $2 * 1048576)
+        GROUP BY source.user_id ORDER BY source.user_id$q$,
+        CASE WHEN reading.cut = 'Infinity' THEN @extschema@._in_fifth(reading.seed, 0) ELSE 'false' END
+    ) USING coalesce(reading.newest, '-Infinity'), reading.share, reading.seed;
 END
 $$;
 

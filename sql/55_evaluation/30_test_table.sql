@@ -47,7 +47,10 @@ BEGIN
     -- To buy an item again later is no leak.
     IF leaked IS NOT NULL AND NOT (@extschema@._is_events() AND reading.cut < 'Infinity') THEN
         RAISE EXCEPTION 'the test rating of item % by user % is also among the training ratings', leaked, held.user_id
-            USING ERRCODE = 'invalid_parameter_value', HINT = 'Held-out ratings must count in no mean or bias.';
+            USING ERRCODE = 'invalid_parameter_value', HINT = CASE
+                WHEN @extschema@._is_events() THEN 'For repeats, every test row needs a rated_at later than the source.'
+                ELSE 'Held-out ratings must count in no mean or bias.'
+            END;
     END IF;
     own.rated := own.rated || held.rated;
     own.ratings := own.ratings || held.ratings;
@@ -82,7 +85,7 @@ BEGIN
             SELECT history, basket.*
             FROM unnest(held) AS own, @extschema@._with_held(state, reading, own) AS history,
                 @extschema@._baskets(history, reading) AS basket
-            ORDER BY lot LIMIT CASE WHEN is_replay THEN 10000 END
+            ORDER BY lot LIMIT CASE WHEN is_replay THEN 3000 END
         ) AS sample
     );
     RETURN NEXT;
@@ -90,7 +93,7 @@ END
 $$;
 
 COMMENT ON FUNCTION @extschema@._test_cases IS
-'A case for each user or, if the whole test is later than the source, for up to 10,000 baskets.';
+'A case for each user or, if the whole test is later than the source, for up to 3,000 baskets.';
 
 CREATE OR REPLACE FUNCTION @extschema@._last_7_days(reading @extschema@._reading)
 RETURNS @item_id@[]

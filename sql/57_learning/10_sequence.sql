@@ -9,6 +9,10 @@ DECLARE
     most_rows constant double precision := 12e6;  -- which bounds the memory
     reading @extschema@._reading;
 BEGIN
+    IF current_setting('transaction_read_only')::boolean THEN
+        RAISE EXCEPTION 'personalize cannot store its links in a read-only transaction'
+            USING ERRCODE = 'read_only_sql_transaction';
+    END IF;
     PERFORM @extschema@._begin_reading('personalize');
     reading := @extschema@._outline();
     IF reading.n_rows = 0 THEN

@@ -53,7 +53,7 @@ BEGIN
         OR ratings @? 'strict $.* ? (@.type() != "null" && (@.type() != "number" || @.abs() > 1e100))'
         OR ratings @? 'strict $[*] ? (@.type() != "number" && @.type() != "string")'
     THEN
-        RAISE EXCEPTION 'ratings must be a JSON object of item ids and numbers, or an array of item ids'
+        RAISE EXCEPTION 'ratings must be a JSON object of item ids and numbers within 1e100, or an array of item ids'
             USING ERRCODE = 'invalid_parameter_value', HINT = 'For example: {"318": 4.5, "858": 5} or [12, 40].';
     ELSIF state.is_behind THEN
         RETURN QUERY

@@ -12,10 +12,7 @@ LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    -- A hash rather than random(): the same ratings give the same penalties, in whatever order they are stored.
-    is_held text := format(
-        '(hashtextextended(concat(user_id, ''/'', item_id), 1) & 1048575) %% 5 = %s', fold
-    );
+    is_held text := @extschema@._in_fifth(1, fold);
     trial @extschema@._trial;
     graph @extschema@._graph := @extschema@._pack(format('%s AND NOT %s', sample, is_held));
     held_users @user_id@[];
