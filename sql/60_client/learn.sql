@@ -1,4 +1,5 @@
 -- personalize, in the steps between which Python can try EASE. All but the last only read.
+-- Links come as JSON text: the type json is spelled differently by each PostgreSQL, and the manifest goes by spelling.
 -- A custom plan would copy the arrays into itself, where each subscript of a text array is a search.
 
 CREATE OR REPLACE FUNCTION @extschema@._validate(seed bigint)
@@ -103,7 +104,7 @@ COMMENT ON FUNCTION @extschema@._examples_by_user IS
 'What to learn from, before the cut or in all. Nothing, if the cases are too few to judge a rival by.';
 
 CREATE OR REPLACE FUNCTION @extschema@._try_ease(
-    contest @extschema@._contest, links json, penalty double precision, is_last boolean
+    contest @extschema@._contest, links text, penalty double precision, is_last boolean
 )
 RETURNS TABLE (ndcg double precision, if_won text)
 LANGUAGE plpgsql STABLE
@@ -119,7 +120,7 @@ DECLARE
 BEGIN
     model := @extschema@._tune(
         contest, model, CASE WHEN is_last THEN '{budget, trend_share}' ELSE '{}' END::text[],
-        ARRAY(SELECT l FROM json_populate_recordset(NULL::@extschema@._links, links) AS l)
+        ARRAY(SELECT l FROM json_populate_recordset(NULL::@extschema@._links, links::json) AS l)
     );
     ndcg := model.ndcg;
     IF is_last AND @extschema@._is_better(model.ndcg, (contest.model).ndcg) THEN
@@ -141,7 +142,7 @@ CREATE TYPE @extschema@._personalized AS (
 
 COMMENT ON TYPE @extschema@._personalized IS 'The row of personalize.';
 
-CREATE OR REPLACE FUNCTION @extschema@._adopt(contest @extschema@._contest, ease_links json)
+CREATE OR REPLACE FUNCTION @extschema@._adopt(contest @extschema@._contest, ease_links text)
 RETURNS @extschema@._personalized
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
@@ -184,7 +185,7 @@ BEGIN
     INSERT INTO @extschema@._links
     SELECT * FROM @extschema@._weigh(counted, model)
     UNION ALL
-    SELECT * FROM json_populate_recordset(NULL::@extschema@._links, ease_links);
+    SELECT * FROM json_populate_recordset(NULL::@extschema@._links, ease_links::json);
     model.learned_at := now();
     INSERT INTO @extschema@._link_model SELECT model.*;
     RETURN (
