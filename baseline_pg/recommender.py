@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import psycopg
 
-from baseline_pg import attach, extras, names, queries, rows, small_matrix
+from baseline_pg import attach, names, queries, rows, small_matrix
 from baseline_pg.db.arguments import as_id
 from baseline_pg.db.database import Database
 from baseline_pg.db.dialect import quote_schema
@@ -20,6 +20,7 @@ from baseline_pg.install import schema as installer
 from baseline_pg.install.template import DEFAULT_SCHEMA
 from baseline_pg.progress import Progress, silent
 from baseline_pg.rows import Id
+from baseline_pg.train.links import learn_links
 
 if TYPE_CHECKING:
     from baseline_pg.load.reading.sources import Source
@@ -170,12 +171,9 @@ class Recommender:
 
         With SciPy present, and unless `ease` is off, EASE competes with the links that SQL learns.
         """
-        if ease and not remove and extras.is_installed("personalize"):
-            from baseline_pg.train.personalize import personalize
-
-            return personalize(self._db, seed, progress)
-        progress("Learning")
-        return self._db.run(queries.personalize(seed=seed, remove=remove))
+        if remove:
+            return self._db.run(queries.personalize(remove=True))
+        return learn_links(self._db, seed, progress, ease=ease)
 
     def compare(self, test: Source | None = None, *, progress: Progress = silent, **options: Any) -> rows.Comparison:
         """Compare the methods on held-out ratings, as `baseline-pg evaluate` does and with its options."""

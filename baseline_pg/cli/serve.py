@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 
 import click
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
@@ -11,7 +12,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from baseline_pg import Recommender
 from baseline_pg.cli import options, output
 from baseline_pg.db.dsn import named_dsn, resolve_dsn
-from baseline_pg.errors import ServerError
+from baseline_pg.errors import SchemaError, ServerError
 
 
 @click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
@@ -26,8 +27,10 @@ def psql(dsn: str | None, schema: str, arguments: tuple[str, ...]) -> None:
       baseline-pg psql -c "SELECT * FROM baseline.recommend('Okan')"
     """
     with Recommender.connect(dsn, schema) as rec:
-        if named_dsn(dsn) is None and rec.stored() is None:
-            rec.model()  # the private server installs itself on first use
+        if named_dsn(dsn) is None:
+            # The private server installs itself on first use. A schema that needs an upgrade may need psql first.
+            with suppress(SchemaError):
+                rec.model()
     settings = conninfo_to_dict(resolve_dsn(dsn))
     # Other users can read a command line, but not the environment.
     if password := settings.pop("password", None):

@@ -9,7 +9,7 @@ from collections import defaultdict
 from math import sqrt
 from statistics import fmean
 
-from baseline_pg import extras, queries
+from baseline_pg import queries
 from baseline_pg.db.database import Database
 from baseline_pg.evaluate.splits import Plan, Split, splits
 from baseline_pg.install.schema import Installation, install
@@ -17,6 +17,7 @@ from baseline_pg.load.reading.options import Options
 from baseline_pg.load.store import target_of
 from baseline_pg.progress import Progress
 from baseline_pg.rows import Comparison, Evaluation, GroupError, MethodResult
+from baseline_pg.train.links import learn_links
 
 _METHODS = {
     "global_mean": "the global mean alone: neither method beats it on these ratings",
@@ -77,9 +78,10 @@ class _Trials:
             self.n_test += db.value(f"SELECT count(*) FROM {db.schema}.test")
 
         found = None
-        for method in ("least_squares", "means") if has_ratings else ():
+        penalties = {"least_squares": (plan.user_penalty, plan.item_penalty), "means": (None, None)}
+        for method in penalties if has_ratings else ():
             self._progress(f"Judging {method}")
-            db.run(queries.fit(method, *(plan.user_penalty, plan.item_penalty) * (method != "means")))
+            db.run(queries.fit(method, *penalties[method]))
             if split.for_estimates:
                 self._judge_estimates(method)
             if split.for_lists:
@@ -87,11 +89,12 @@ class _Trials:
         if not split.for_lists:
             return
         if plan.personal:
-            self._personalize()
+            learn_links(db, plan.seed, self._progress)
             found = self._judge_lists("personal")
         found = found or self._evaluate()
         self.is_replay = found.is_replay
-        for method in ("most_rated", "trending", "last_7_days")[: 2 + found.is_replay]:
+        without_a_model = ["most_rated", "trending", "last_7_days"] if found.is_replay else ["most_rated", "trending"]
+        for method in without_a_model:
             self._note(method, **{name: getattr(found, f"{method}_{name}") for name in ("ndcg", "recall", "coverage")})
 
     def _note(self, method: str, **figures: float | None) -> None:
@@ -99,14 +102,6 @@ class _Trials:
         for name, value in figures.items():
             if value is not None:
                 known[name].append(value)
-
-    def _personalize(self) -> None:
-        if extras.is_installed("personalize"):
-            from baseline_pg.train.personalize import personalize
-
-            personalize(self._db, self._plan.seed, self._progress)
-        else:
-            self._db.run(queries.personalize(seed=self._plan.seed))
 
     def _evaluate(self) -> Evaluation:
         return self._db.run(queries.evaluate(self._db.regclass("test"), self._plan.k))
