@@ -16,12 +16,30 @@ _PAIR = f"BEGIN;{INSERT}\\sleep 5 ms{INSERT}COMMIT;"
 _BULK = 200_000
 TABLE = """CREATE TABLE {0} (
     user_id {1}, item_id {1}, rating float8, at bigint, PRIMARY KEY (user_id, item_id) INCLUDE (rating))"""
+_TABLES = ("watched", "logged", "plain")
+# The least that any exact count must do, if writers are to share no row and need no grant. Nothing reads this log.
+_BARE_LOG = """
+    CREATE TABLE IF NOT EXISTS log (item_id bigint, n bigint, total float8, writer xid8 DEFAULT pg_current_xact_id());
+    CREATE INDEX IF NOT EXISTS log_by_writer ON log (writer);
+    CREATE OR REPLACE FUNCTION log() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = '' AS $$
+    BEGIN
+        IF TG_OP <> 'DELETE' THEN
+            INSERT INTO public.log SELECT item_id, count(*), sum(rating) FROM added GROUP BY item_id;
+        END IF;
+        IF TG_OP <> 'INSERT' THEN
+            INSERT INTO public.log SELECT item_id, -count(*), -sum(rating) FROM removed GROUP BY item_id;
+        END IF;
+        RETURN NULL;
+    END $$;
+    CREATE TRIGGER i AFTER INSERT ON logged REFERENCING NEW TABLE added EXECUTE FUNCTION log();
+    CREATE TRIGGER u AFTER UPDATE ON logged REFERENCING NEW TABLE added OLD TABLE removed EXECUTE FUNCTION log();
+    CREATE TRIGGER d AFTER DELETE ON logged REFERENCING OLD TABLE removed EXECUTE FUNCTION log()"""
 
 
-def _twins(bench: Bench, partitioned: bool) -> Recommender:
-    """Make two equal tables of 1M ratings, `plain` and `watched`, and attach the second."""
+def _triplets(bench: Bench, partitioned: bool) -> Recommender:
+    """Make three equal tables of 1M ratings: one attached, one with a bare log, and one left alone."""
     rec = bench.empty("shop", "bigint")
-    for table in ("plain", "watched"):
+    for table in _TABLES:
         rec.connection.execute(f"DROP TABLE IF EXISTS {table}")
         rec.connection.execute(TABLE.format(table, "bigint") + " PARTITION BY HASH (user_id)" * partitioned)
         for n in range(4 * partitioned):
@@ -29,6 +47,7 @@ def _twins(bench: Bench, partitioned: bool) -> Recommender:
                 f"CREATE TABLE {table}_{n} PARTITION OF {table} FOR VALUES WITH (MODULUS 4, REMAINDER {n})"
             )
         bench.psql(f"\\copy {table} FROM '{bench.data('1M').path}' CSV HEADER")
+    rec.connection.execute(_BARE_LOG)
     rec.attach("watched", "user_id", "item_id", "rating")
     bench.settle()
     return rec
@@ -62,26 +81,24 @@ def beside_an_application(bench: Bench) -> None:
     loads = [("single inserts, 1 client", INSERT, 1, 0.75), ("single inserts, 8 clients", INSERT, 8, 0.65)]
     loads.append(("two inserts 5 ms apart, 16 clients", _PAIR, 16, 0.9))
     for partitioned in (False, True):
-        rec, kind = _twins(bench, partitioned), ", partitioned" * partitioned
+        rec, kind = _triplets(bench, partitioned), ", partitioned" * partitioned
         for work, script, clients, target in loads:
             rounds = [
-                [
-                    len(bench.pgbench(script.format(table=t), "-c", clients, "-j2", seconds=4)) / 4
-                    for t in ("watched", "plain")
-                ]
+                [len(bench.pgbench(script.format(table=t), "-c", clients, "-j2", seconds=4)) / 4 for t in _TABLES]
                 for _ in range(5)
             ]
-            ours, plain = np.median(rounds, axis=0)
-            report(work + kind, f"{ours:,.0f}/s", f"unattached: {plain:,.0f}/s", ours / plain, f"≥ {target}")
+            ours, logged, plain = np.median(rounds, axis=0)
+            beside = f"unattached: {plain:,.0f}/s (a bare log: {logged / plain:.2f})"
+            report(work + kind, f"{ours:,.0f}/s", beside, ours / plain, f"≥ {target}")
 
-        bulk = [[_bulk_writes(bench, table, n) for table in ("watched", "plain")] for n in range(3)]
+        bulk = [[_bulk_writes(bench, table, n) for table in _TABLES] for n in range(3)]
         for work in bulk[0][0]:
-            ours, plain = np.median([[side[work] for side in sides] for sides in bulk], axis=0)
+            ours, logged, plain = np.median([[side[work] for side in sides] for sides in bulk], axis=0)
             target = "≤ 2" if work.startswith("one") else ""
             report(
                 f"{_BULK:,} rows, {work}{kind}",
                 f"{ours:.1f} µs a row",
-                f"unattached: {plain:.1f}",
+                f"unattached: {plain:.1f} (a bare log: {logged / plain:.2f})",
                 ours / plain,
                 target,
             )
