@@ -59,6 +59,7 @@ def test_application_migrations_go_on(shop, sql, connect):
         writer.execute("INSERT INTO opinions (stars, product_id, score) VALUES (1, 200, 5)")
         writer.execute("UPDATE opinions SET score = 6 - score, hidden_at = CASE id % 9 WHEN 0 THEN now() END")
         writer.execute("DELETE FROM opinions WHERE id = 1")
+    app.execute("INSERT INTO opinions (stars, product_id, score) SELECT 2, generate_series(300, 400), 3")
     assert_exact(shop, "SELECT stars, product_id, score FROM opinions WHERE hidden_at IS NULL")
     assert shop.model().source == "opinions"
     assert sql("SELECT baseline._unrenamed()") == [("opinions",)]  # so writes are quick again

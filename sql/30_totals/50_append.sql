@@ -8,19 +8,25 @@ RETURN format(
     $$
     WITH by_item AS (
         SELECT key, item_id, sum(n)::bigint AS n, sum(total) AS total, min(low) AS low, max(high) AS high
-        FROM (%s) AS counts (key, item_id, n, total, low, high) WHERE key IS NOT NULL
+        -- Without the OFFSET, the key would be worked out for each row that was written.
+        FROM (%s OFFSET 0) AS counts (key, item_id, n, total, low, high) WHERE key IS NOT NULL
         GROUP BY key, item_id HAVING sum(n) <> 0 OR sum(total) <> 0 OR num_nonnulls(min(low), max(high)) > 0
+    ),
+    appended AS (
+        INSERT INTO @extschema@._pending (key, size, n, total, low, high, changes)
+        SELECT key, count(*), sum(n), sum(total), min(low), max(high),
+            array_agg((item_id, n, total)::@extschema@._change)
+        FROM (SELECT *, row_number() OVER (PARTITION BY key) / 500 AS piece FROM by_item) AS numbered
+        GROUP BY key, piece
+        RETURNING size
     )
-    INSERT INTO @extschema@._pending (key, size, n, total, low, high, changes)
-    SELECT key, count(*), sum(n), sum(total), min(low), max(high), array_agg((item_id, n, total)::@extschema@._change)
-    FROM (SELECT *, row_number() OVER (PARTITION BY key) / 500 AS piece FROM by_item) AS numbered
-    GROUP BY key, piece
+    SELECT coalesce(sum(size), 0) FROM appended
     $$,
     counts
 );
 
 COMMENT ON FUNCTION @extschema@._append_query IS
-'The statement that appends a query''s changes, in pieces that any fold can afford. It is planned for its size.';
+'The statement that appends a query''s changes, in pieces that any fold can afford, and says how many they were.';
 
 CREATE OR REPLACE FUNCTION @extschema@._append_doubt()
 RETURNS void
@@ -44,11 +50,11 @@ COMMENT ON FUNCTION @extschema@._side_query IS
 CREATE OR REPLACE FUNCTION @extschema@._rows_query(added text, removed text, choice text, n_done bigint)
 RETURNS text
 LANGUAGE sql STABLE
--- Sixteenths add up exactly as integers, and spare the slow cast to numeric.
+-- Sixteenths add up exactly as they are, and spare the slow cast to numeric.
 RETURN format(
     $$
     SELECT @extschema@._key(leaf), item_id, sum(n),
-        coalesce(sum((n * 16 * rating)::bigint) FILTER (WHERE is_round), 0) * 0.0625
+        coalesce(16 * sum(n * rating) FILTER (WHERE is_round), 0)::bigint * 0.0625
             + coalesce(sum(n * rating::numeric) FILTER (WHERE NOT is_round), 0),
         min(rating) FILTER (WHERE n > 0), max(rating) FILTER (WHERE n > 0)
     FROM (

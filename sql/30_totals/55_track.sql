@@ -84,11 +84,9 @@ BEGIN
                     CASE WHEN TG_OP <> 'DELETE' THEN 'new_rows' END, CASE WHEN TG_OP <> 'INSERT' THEN 'old_rows' END,
                     CASE WHEN unrenamed IS NULL THEN (@extschema@._routes(@extschema@._written_tables())).choice END,
                     n_done
-                ));
+                )) INTO n_written;
                 PERFORM set_config(key, value, true) FROM jsonb_each_text(theirs);
             END;
-            EXECUTE 'SELECT count(*) FROM ' || CASE TG_OP WHEN 'DELETE' THEN 'old_rows' ELSE 'new_rows' END
-                INTO n_written;
         END IF;
     EXCEPTION WHEN OTHERS THEN  -- the condition fails on some row
         PERFORM @extschema@._append_doubt();
