@@ -156,6 +156,18 @@ def test_dump_taken_before_any_fold_has_seen_a_change_of_partitions(rec, sql, ds
         assert_exact(copy)
 
 
+def test_maintain_recounts_once_after_a_restore(rec, sql, dsn, new_database):
+    sql(create_reviews())
+    attach_reviews(rec)
+    [(name,)] = sql("SELECT tgname FROM pg_trigger WHERE tgrelid = 'reviews'::regclass AND tgname LIKE '%update'")
+    sql(f"""ALTER TABLE reviews DISABLE TRIGGER {name}; UPDATE reviews SET stars = 1;
+        ALTER TABLE reviews ENABLE ALWAYS TRIGGER {name}""")
+    psql(target := new_database(), client("pg_dump", "--no-acl", dsn))
+    with Recommender.connect(target) as copy:
+        assert ["totals" in [row.step for row in copy.maintain()] for _ in range(2)] == [True, False]
+        assert_exact(copy)
+
+
 @pytest.mark.parametrize(
     "unseen",
     [

@@ -154,6 +154,30 @@ def test_totals_that_are_not_live_fail_and_are_recounted(shop, sql):
     assert_exact(shop)
 
 
+@pytest.mark.parametrize("partitioned", [False, True])
+def test_table_of_another_owner_is_not_live_until_replication_is_followed(rec, sql, connect, partitioned):
+    sql("GRANT ALL ON SCHEMA public TO app")
+    app, replica = connect("app"), connect("postgres", options="-c session_replication_role=replica")
+    app.execute(create_reviews(partitioned) + "GRANT SELECT, TRIGGER ON ALL TABLES IN SCHEMA public TO owner")
+    [advice] = attach_reviews(rec)
+    [statement] = re.findall("ALTER TABLE.*", advice)
+    assert statement in settled(rec).model().not_live_because
+    assert statement in failing(rec)["totals"]
+    assert steps(rec) == []
+
+    replica.execute(FILL * 9)
+    assert rec.verify()
+    assert not rec.model().live
+    assert "totals" in steps(rec)
+    assert_exact(rec)
+
+    app.execute(statement)
+    assert "totals" in steps(rec)
+    replica.execute(FILL)
+    assert rec.model().live
+    assert_exact(rec)
+
+
 def test_backlog_fails_and_is_folded(shop, sql):
     sql("""BEGIN ISOLATION LEVEL SERIALIZABLE;
         INSERT INTO reviews (customer_id, product_id, stars) SELECT 1, 100 + n, 3 FROM generate_series(1, 1500) AS n;

@@ -194,16 +194,14 @@ $$;
 COMMENT ON FUNCTION @extschema@._missing_index IS
 'The statement that indexes a column, unless an index starts with it or a view can have none.';
 
-CREATE OR REPLACE FUNCTION @extschema@._advise(
-    source regclass, columns @extschema@._columns, condition text, live boolean
-)
+CREATE OR REPLACE FUNCTION @extschema@._advise(source regclass, columns @extschema@._columns, condition text)
 RETURNS void
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    relation pg_class := (SELECT c FROM pg_class AS c WHERE oid = source);
     index text := @extschema@._missing_index(source, columns.user_column, condition);
+    blind_spot text := @extschema@._blind_spot();
 BEGIN
     IF index IS NOT NULL THEN
         RAISE WARNING 'no index on % starts with the user, so each list reads the whole table. Run: % INCLUDE (%);',
@@ -212,9 +210,8 @@ BEGIN
                 quote_ident(columns.weight_column), quote_ident(columns.time_column)
             );
     END IF;
-    IF live AND NOT pg_has_role(relation.relowner, 'USAGE') THEN
-        RAISE WARNING 'writes to % under session_replication_role = replica go unseen until its owner runs: %',
-            source, format('ALTER TABLE %s ENABLE ALWAYS TRIGGER @trigger@_row;', source);
+    IF blind_spot IS NOT NULL THEN
+        RAISE WARNING 'model.live is false, since %', blind_spot;
     END IF;
 END
 $$;

@@ -97,7 +97,7 @@ BEGIN
         NULL;
     END;
     PERFORM @extschema@._switch_source(source, columns, condition, live, path);
-    PERFORM @extschema@._advise(source, columns, condition, live);
+    PERFORM @extschema@._advise(source, columns, condition);
 END
 $$;
 

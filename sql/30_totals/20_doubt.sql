@@ -129,8 +129,6 @@ BEGIN
             SELECT CASE
                 WHEN mode = 'D' THEN format('trigger %s on %s is disabled', name, target)
                 WHEN mode <> 'O' OR is_ours_to_set THEN format('triggers were disabled or switched on %s', target)
-                WHEN name = '@trigger@_row' AND @extschema@._is_subscribed(source)
-                    THEN format('replication passes by trigger %s on %s, which is not ALWAYS', name, target)
             END
             FROM @extschema@._unarmed() ORDER BY 1 LIMIT 1
         ),
@@ -145,7 +143,23 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._doubt IS 'Why the totals may differ from the source. NULL if they are live.';
+COMMENT ON FUNCTION @extschema@._doubt IS 'Why the totals may differ from the source until they are recounted.';
+
+CREATE OR REPLACE FUNCTION @extschema@._blind_spot()
+RETURNS text
+LANGUAGE sql STABLE
+SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT format(
+        'writes under session_replication_role = replica go unseen until the owner of %1$s runs: '
+            'ALTER TABLE %1$s ENABLE ALWAYS TRIGGER %2$I;', target, name
+    )
+    FROM @extschema@._unarmed() WHERE name = '@trigger@_row' AND mode = 'O' AND NOT is_ours_to_set
+    ORDER BY target <> @extschema@._source_table(), target LIMIT 1;
+$$;
+
+COMMENT ON FUNCTION @extschema@._blind_spot IS
+'Why the totals may differ even after a recount. Such writes leave no trace, and only a table''s owner can stop that.';
 
 CREATE OR REPLACE FUNCTION @extschema@._doubt_after_upgrade()
 RETURNS text

@@ -25,7 +25,7 @@ BEGIN
             WHEN 'uncounted' THEN 'it has not been counted yet'
             WHEN 'swapped' THEN @extschema@._swapped_name()
             WHEN 'hidden' THEN 'row-level security hides its rows from the recommender'
-            ELSE @extschema@._doubt()
+            ELSE coalesce(@extschema@._doubt(), @extschema@._blind_spot())
         END,
         CASE WHEN @extschema@._has_catalogue() THEN @extschema@._attached_catalogue() ELSE @extschema@._own('items') END
     FROM @extschema@._state AS state

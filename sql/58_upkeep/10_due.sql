@@ -62,7 +62,7 @@ AS $$
         VALUES (n_rows / 20, interval '1 day', interval '7 days')
     ),
     in_use (name) AS (
-        SELECT 'totals', * FROM counted WHERE NOT @extschema@._is_watched()
+        SELECT 'totals', * FROM counted WHERE NOT @extschema@._is_watched() OR @extschema@._blind_spot() IS NOT NULL
         UNION ALL
         SELECT 'trends', * FROM counted
         UNION ALL
@@ -114,6 +114,8 @@ BEGIN
     counts := @extschema@._read_counts();
     SELECT relrowsecurity INTO is_closed FROM pg_class WHERE oid = @extschema@._own('_totals');
     needs_recount := counts.trouble IS NOT NULL OR @extschema@._is_watched() AND @extschema@._doubt() IS NOT NULL
+        -- A dump may have lost the trace of a doubt.
+        OR EXISTS (SELECT FROM @extschema@._runs WHERE step = 'totals' AND home <> @extschema@._home())
         OR NOT is_closed AND @extschema@._hidden_from(NULL) IS NOT NULL;  -- which a recount also sees to
     due := ARRAY(
         SELECT name FROM @extschema@._scheduled_steps(counts.n)
