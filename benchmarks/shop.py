@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -33,23 +34,26 @@ class _Shop:
         for advice in self.rec.attach_items(f"{self.rec.schema}.products", "id", "name", attributes, "stock > 0"):
             self.bench.psql(advice.partition("run: ")[2])
 
+    def singly(self, call: str, seed: int) -> list[float]:
+        script = f"\\set u random(1, {self.n_users})\nSELECT * FROM {self.rec.schema}.{call}"
+        return self.bench.pgbench(script, f"--random-seed={seed}")
+
     def time(self, *calls: str) -> list[Timing]:
         """Time each call, of a random user :u, with the catalogue attached; and first a plain list without it."""
 
         def side(call: str, is_attached: bool):
             def latencies(seed: int) -> list[float]:
                 self.attach_items() if is_attached else self.rec.detach_items()
-                script = f"\\set u random(1, {self.n_users})\nSELECT * FROM {self.rec.schema}.{call}"
-                return self.bench.pgbench(script, f"--random-seed={seed}")
+                return self.singly(call, seed)
 
             return latencies
 
         return in_turns(side("recommend(:u)", False), *(side(call, True) for call in calls), rounds=3)
 
-    def everyones(self, filters: str = "") -> float:
-        """Return the milliseconds for each user of recommend_all, the best of three runs."""
+    def everyones(self, filters: str = "", runs: int = 3) -> float:
+        """Return the milliseconds for each user of recommend_all, in the best of some runs."""
         query = f"SELECT count(*) FROM {self.rec.schema}.recommend_all({filters})"
-        return min(timed(lambda: self.rec.connection.execute(query))[0] for _ in range(3)) * 1000 / self.n_users
+        return min(timed(lambda: self.rec.connection.execute(query))[0] for _ in range(runs)) * 1000 / self.n_users
 
 
 def _retail() -> Public:
@@ -111,12 +115,15 @@ def _lists(shop: _Shop, name: str, is_personal: bool) -> None:
         beside = f"no filter: {whole:.2g} ms"
         report(f"{name}, `recommend_all` {what}", f"{each:.2g} ms each", beside, each / whole, "≤ 2")
     if is_personal:
-        ours = f"{whole:.2g} ms each"
-        report(f"{name}, `recommend_all`", ours, f"single calls: {plain}", plain.median / whole, "≥ 2")
+        _beside_single_calls(shop, f"{name}, `recommend_all`", "≥ 2")
         shop.rec.connection.execute("SET max_parallel_workers = 0")
-        alone = shop.everyones()
+        _beside_single_calls(shop, f"{name}, that on one core")
         shop.rec.connection.execute("RESET max_parallel_workers")
-        report(f"{name}, that on one core", f"{alone:.2g} ms each", f"single calls: {plain}", plain.median / alone)
+
+
+def _beside_single_calls(shop: _Shop, work: str, target: str = "") -> None:
+    single, whole = in_turns(partial(shop.singly, "recommend(:u)"), lambda _: [shop.everyones(runs=1)])
+    report(work, f"{whole.median:.2g} ms each", f"single calls: {single}", single.median / whole.median, target)
 
 
 def speed(bench: Bench) -> None:
