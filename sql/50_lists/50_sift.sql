@@ -69,7 +69,9 @@ DECLARE
     ids @item_id@[] := filters.among;
     shelf @extschema@._shelf;
 BEGIN
-    IF filters.condition IS NOT NULL THEN
+    IF filters.condition IS NULL AND filters.among IS NULL AND coalesce(filters.skipped, '{}') = '{}' THEN
+        RETURN (NULL, 1)::@extschema@._shelf;  -- the workers look up what they need sooner than one can shelve it all
+    ELSIF filters.condition IS NOT NULL THEN
         ids := @extschema@._search(filters.condition, filters.among, NULL, NULL);
     END IF;
     SELECT
@@ -87,4 +89,4 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION @extschema@._shelve IS 'Holds every item against the filters.';
+COMMENT ON FUNCTION @extschema@._shelve IS 'Holds every item against the filters, if there are any.';
