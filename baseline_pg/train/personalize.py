@@ -57,7 +57,7 @@ def _try_ease(db: Database, contest: str, seed: int, progress: Progress) -> tupl
     def judged(place: int, is_last: bool = False) -> Row:
         return _step(db, "_try_ease($1, $2, $3, $4)", [contest, links(place), _PENALTIES[place], is_last])[0]
 
-    best = _PENALTIES.index(150)
+    best = _PENALTIES.index(500)
     for step in (1, -1):
         while 0 <= best + step < len(_PENALTIES) and judged(best + step)[0] > judged(best)[0]:
             best += step

@@ -49,10 +49,10 @@ COMMENT ON FUNCTION @extschema@._read_histories IS
 '_histories, rolled back, so that no lock on the source keeps a migration waiting for the learner.';
 
 CREATE OR REPLACE FUNCTION @extschema@._examples(history @extschema@._user, reading @extschema@._reading)
-RETURNS TABLE (item_id @item_id@, weight real, last_at double precision)
+RETURNS TABLE (item_id @item_id@, weight real, interest real, last_at double precision)
 LANGUAGE sql STABLE
 AS $$
-    SELECT item_id, CASE WHEN is_liked THEN 1::real ELSE 0.3::real END, last_at
+    SELECT item_id, CASE WHEN is_liked THEN 1::real ELSE 0.3::real END, greatest(interest, 0.3)::real, last_at
     FROM @extschema@._interests(history, (reading).liked_from, (reading).hated_at, before => (reading).cut)
     WHERE interest > -1 AND octet_length(item_id::text) <= 2000;
 $$;
@@ -84,7 +84,8 @@ BEGIN
     WITH entries AS MATERIALIZED (
         SELECT row_number() OVER ()::integer AS place, own.*
         FROM @extschema@._read_histories(reading) AS history, LATERAL (
-            SELECT *, row_number() OVER whole::integer AS step, count(*) OVER whole::integer AS n_steps
+            SELECT item_id, weight, last_at, row_number() OVER whole::integer AS step,
+                count(*) OVER whole::integer AS n_steps
             FROM @extschema@._examples(history, reading)
             -- A basket is shuffled, so that in a large one each item has other neighbours for each user.
             WINDOW whole AS (

@@ -99,7 +99,7 @@ BEGIN
     END IF;
     RETURN QUERY
     SELECT own.* FROM @extschema@._read_histories(reading) AS history, LATERAL (
-        SELECT array_agg(item_id::text) AS ids, array_agg(weight) FROM @extschema@._examples(history, reading)
+        SELECT array_agg(item_id::text) AS ids, array_agg(interest) FROM @extschema@._examples(history, reading)
     ) AS own
     WHERE own.ids IS NOT NULL;
 END
