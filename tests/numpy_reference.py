@@ -57,7 +57,7 @@ def sequence_links(rows, model, is_events):
                 near[item, later] += weight * its_weight / distance**0.5
                 near[later, item] += weight * its_weight / distance**0.5 / 2
     rise = (trend + 0.001) / (people + 1) / ((trend + 0.001).sum() / (people + 1).sum())
-    return trend, near / (people[:, None] + 5) ** 0.5 / (people + 5) ** model.popularity * rise**model.momentum
+    return trend, near / (people[:, None] + 20) ** 0.5 / (people + 5) ** model.popularity * rise**model.momentum
 
 
 class Links:
@@ -89,8 +89,8 @@ class Links:
             depth = math.ceil(model.budget * (tops[item] / sum(tops.values())))
             for target, strength in list(zip(*self.links[item], strict=True))[:depth]:
                 pulls[target][item] = weight * strength
-        for item, score in self.trends[: 30 * bool(tops and model.trend_share)]:
-            pulls[item][None] = model.trend_share * max(tops.values()) * score / self.trends[0].score
+        for item, score in self.trends[: 60 * bool(tops and model.trend_share)]:
+            pulls[item][None] = model.trend_share * 0.1 * math.ceil(1e6 * (score / self.trends[0].score)) / 1e6
         return pulls
 
     def list(self, history):

@@ -106,6 +106,8 @@ def test_upgrade_keeps_everything_and_equals_a_fresh_install(new_database, insta
         rec.connection.execute("""DELETE FROM reviews WHERE id NOT IN (
             SELECT min(id) FROM reviews GROUP BY customer_id, product_id)""")
         rec.connection.execute(VIEWS)
+        if stored >= "0004":  # how far trends count is up to the ranker, and not stored
+            rec.connection.execute("UPDATE baseline._link_model SET trend_share = 0")
         new.install("bigint", "bigint")
         new.connection.execute(VIEWS)
         before = list(map(runner(rec.connection), kept))

@@ -97,7 +97,8 @@ BEGIN
     SELECT ids[item], links.*
     FROM unnest(counted.neighbours), LATERAL (
         SELECT
-            array_agg(ids[other]), array_agg(least(ceil(1e6 * weight / sqrt(counted.people[item] + 5)), 2e9)::integer)
+            array_agg(ids[other]),
+            array_agg(least(ceil(1e6 * weight / sqrt(counted.people[item] + 20)), 2e9)::integer)
         FROM (
             SELECT other, near * appeal[other] AS weight
             FROM (SELECT unnest(others) AS other, unnest(together) AS near) AS pairs

@@ -69,7 +69,7 @@ SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     ladders constant jsonb := '{
-        "budget": [300, 1000, 3000, 10000], "trend_share": [0, 0.3, 1, 3, 10], "fading": [0.3, 0.6, 1],
+        "budget": [300, 1000, 3000, 10000], "trend_share": [0, 0.1, 0.3, 1, 3, 10, 30], "fading": [0.3, 0.6, 1],
         "momentum": [0, 0.25, 0.5, 0.75], "popularity": [0.15, 0.3, 0.5]
     }';
     setting text;

@@ -59,6 +59,8 @@ LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
+    -- The trends weigh the same for all, so they count for most where a user's links are weak.
+    strong_link constant double precision := 0.1;
     part @extschema@._user;
     leads @item_id@[];
     lead_weights double precision[];
@@ -83,14 +85,13 @@ BEGIN
     RETURN ARRAY(
         SELECT (target, @extschema@._link_strength(summed), leads[strongest % room])::@extschema@._candidate
         FROM (
-            SELECT target, sum(pull) AS summed,
+            SELECT target, sum(pull) AS summed, greatest(sum(pull), 0) AS lift,
                 max(pull::bigint * room + place) FILTER (WHERE pull > 0 AND place > 0) AS strongest
             FROM (
                 SELECT place, unnest(targets[:depth]) AS target, weight * unnest(weights[:depth]) AS pull
                 FROM (
                     -- The leads share the budget of links in step with their pull. The trends come as lead 0.
-                    SELECT place, targets, weights,
-                        coalesce(weight, model.trend_share * @extschema@._link_strength(max(top) OVER ())) AS weight,
+                    SELECT place, targets, weights, weight, sum(top) OVER () AS all_tops,
                         coalesce(
                             equal_share, ceil(model.budget * (top / sum(top) OVER ()))::integer, cardinality(targets)
                         ) AS depth
@@ -99,16 +100,17 @@ BEGIN
                         FROM unnest(leads, lead_weights) WITH ORDINALITY AS lead (id, weight, place),
                             @extschema@._links_of(id, tried, numbers)
                         UNION ALL
-                        SELECT 0, NULL, trends.targets, trends.weights, NULL WHERE model.trend_share > 0
+                        SELECT 0, model.trend_share * strong_link, trends.targets, trends.weights, NULL
+                        WHERE model.trend_share > 0
                     ) AS all_leads
                 ) AS budgeted
-                WHERE weight IS NOT NULL
+                WHERE all_tops IS NOT NULL
             ) AS followed
             GROUP BY target
-            ORDER BY greatest(sum(pull), 0) DESC OFFSET 0  -- so that only the first few need go through the filters
+            ORDER BY lift DESC OFFSET 0  -- so that only the first few need go through the filters
         ) AS reached, @extschema@._passing(target, filters)
         WHERE is_allowed
-        ORDER BY greatest(summed, 0) DESC, CASE WHEN summed > 0 THEN target END @bytewise@
+        ORDER BY lift DESC, CASE WHEN summed > 0 THEN target END @bytewise@
         FETCH FIRST (wanted) ROWS WITH TIES
     );
 END
@@ -129,7 +131,7 @@ AS $$
             UNION ALL
             SELECT * FROM unnest(tried) WHERE tried IS NOT NULL
         ) AS best_first
-        LIMIT 30
+        LIMIT 60
     ) AS head;
 $$;
 
@@ -163,9 +165,9 @@ RETURNS @item_id@[]
 LANGUAGE sql STABLE
 AS $$
     SELECT ARRAY(
-        SELECT id FROM @extschema@._trend_lead(tried) AS lead, unnest(lead.targets) AS id
+        SELECT id FROM @extschema@._trend_lead(tried) AS lead, unnest(lead.targets[:30]) AS id
         WHERE NOT EXISTS (SELECT FROM @extschema@._links WHERE item_id = id)
     );
 $$;
 
-COMMENT ON FUNCTION @extschema@._unlinked IS 'Those of the first trending items that have no links.';
+COMMENT ON FUNCTION @extschema@._unlinked IS 'Those of the first 30 trending items that have no links.';
