@@ -16,8 +16,9 @@ from baseline_pg.load.layout import names, roles
 from baseline_pg.load.layout.table import Table, find_table
 from baseline_pg.load.options import Options, Target
 from baseline_pg.load.refusal import reworded
+from baseline_pg.load.spreadsheet import rules
 from baseline_pg.load.workspace import Workspace, workspace
-from baseline_pg.words import option, shown
+from baseline_pg.words import listed, option, shown
 
 _CHUNK = 1 << 18
 
@@ -101,6 +102,9 @@ def _read(work: Workspace, source: Source, options: Options, target: Target) -> 
 
     def entries() -> Iterator[str]:
         for number, row in enumerate(table.rows(), 1):
+            if _is_total(row, item, title):
+                work.notes.append(f"Left out the totals on {table.grid.unit} {row.line}.")
+                continue
             if not table.is_ragged(row):
                 kinds.see(row)
             cell = str(number) if item is None else "".join(row.cells[item : item + 1])
@@ -156,6 +160,14 @@ def _id_and_title(work: Workspace, table: Table, options: Options) -> tuple[int 
     return None if options.number_rows else items[0], titles[0] if titles else None
 
 
+def _is_total(row: Row, item: int | None, title: int | None) -> bool:
+    """A row of totals has its label in place of the id or the title, and lacks the other."""
+    if item is None or title is None:
+        return False
+    labels = ["".join(row.cells[n : n + 1]) for n in (item, title)]
+    return not all(labels) and patterns.matches(rules.TOTAL, max(labels))
+
+
 def _check_ids(work: Workspace, table: Table, entries: str, options: Options, target: Target) -> dict[int, str]:
     """Return the id on each line that counts."""
     items = ids.define(work, "item", target, f"SELECT cell, count(*) AS n FROM {entries} GROUP BY cell")
@@ -167,6 +179,8 @@ def _check_ids(work: Workspace, table: Table, entries: str, options: Options, ta
         line, ragged, cell = first_bad
         complaint = table.ragged_message(line) if ragged else ids.complaint(items, cell, f"{table.grid.unit} {line}")
         verdicts.settle_bad_lines(work, options, n_bad, complaint, [])
+    if totals := work.run(f"SELECT id FROM {items.spellings} WHERE is_total AND key IS NOT NULL ORDER BY id LIMIT 9"):
+        work.warnings.append(f"Items named like totals are loaded: {listed([text for (text,) in totals])}.")
     id_on_line = dict(work.run(f"SELECT max(line), id FROM {rows} WHERE NOT is_bad GROUP BY id"))
     if n_valid > len(id_on_line):
         work.warnings.append(f"Rows that give way to a later one with their id: {n_valid - len(id_on_line):,}.")

@@ -41,6 +41,23 @@ def test_bad_line_is_refused_or_skipped(bad):
     assert list(catalogue(text(content), target, skip_bad_lines=True)) == ["1"]
 
 
+@pytest.mark.parametrize("total", ["Total,,7", ",Grand total,7", "Average,,#DIV/0!", "Total"])
+@pytest.mark.parametrize("id_type", ["text", "bigint"])
+def test_row_of_totals_is_left_out(total, id_type):
+    content, target = f"id,title,price\n1,Total,3\n2,,4\n{total}\n", Target(item_id_type=id_type)
+    assert catalogue(text(content), target) == {"1": ("Total", {"price": 3}), "2": ("", {"price": 4})}
+    with read_catalogue(text(content), Options(), target) as items:
+        assert items.notes == ("In the catalogue: Left out the totals on line 4.",)
+
+
+def test_item_that_may_be_a_total_gets_a_warning():
+    with read_catalogue(text("title,price\nDust,3\nTotal,3\n"), Options(), TEXT_IDS) as items:
+        assert (items.n_items, items.warnings) == (
+            2,
+            ("In the catalogue: Items named like totals are loaded: 'Total'.",),
+        )
+
+
 def warnings_of(*prices):
     content = "id;title;price\n" + "".join(f"{n};Mug {n};{price}\n" for n, price in enumerate(prices))
     with read_catalogue(text(content), Options(), TEXT_IDS) as items:
