@@ -115,6 +115,7 @@ def _read(work: Workspace, source: Source, options: Options, target: Target) -> 
     id_on_line = _check_ids(work, table, work.keep("entries", cells), options, target)
     keys = _keys(table, {item, title}, kinds.lists)
     _warn_of_numbers_as_text(work, table, keys, kinds)
+    _warn_of_unordered_dates(work, table, keys)
     return Catalogue(
         table,
         title,
@@ -187,16 +188,29 @@ def _check_ids(work: Workspace, table: Table, entries: str, options: Options, ta
     return id_on_line
 
 
+def _sample(table: Table, column: int) -> list[str]:
+    return [text for text in table.values(column) if text not in patterns.NO_ATTRIBUTE]
+
+
 def _warn_of_numbers_as_text(work: Workspace, table: Table, keys: dict[int, str], kinds: _Kinds) -> None:
     """A cell such as 38,40 may be a price or two sizes, so it stays text. Digits alone, as in 007, are a code."""
     for n, (line, cell) in kinds.not_a_number.items():
         if n not in keys or cell.isdigit():
             continue
-        sample = [text for text in table.values(n) if text not in patterns.NO_ATTRIBUTE]
-        if patterns.most_match(patterns.AMOUNT, sample):
+        if patterns.most_match(patterns.AMOUNT, _sample(table, n)):
             work.warnings.append(
                 f"{keys[n]} is stored as text, so no filter by number matches it: {shown(cell)} on "
                 f"{table.grid.unit} {line} is not a plain number. Write numbers as 1234.5, or leave them empty."
+            )
+
+
+def _warn_of_unordered_dates(work: Workspace, table: Table, keys: dict[int, str]) -> None:
+    for n, key in keys.items():
+        form = patterns.SERIAL_DAY + "|" if names.is_called(names.LIKE_A_DATE, table.names[n]) else ""
+        if patterns.most_match(form + patterns.YEAR_LAST, sample := _sample(table, n)):
+            work.warnings.append(
+                f"{key} is stored as written, like {shown(sample[0])}, so a filter by date will not find it. "
+                "Write dates as 2024-01-31."
             )
 
 

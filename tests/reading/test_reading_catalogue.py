@@ -58,8 +58,8 @@ def test_item_that_may_be_a_total_gets_a_warning():
         )
 
 
-def warnings_of(*prices):
-    content = "id;title;price\n" + "".join(f"{n};Mug {n};{price}\n" for n, price in enumerate(prices))
+def warnings_of(*prices, name="price"):
+    content = f"id;title;{name}\n" + "".join(f"{n};Mug {n};{price}\n" for n, price in enumerate(prices))
     with read_catalogue(text(content), Options(), TEXT_IDS) as items:
         return items.warnings
 
@@ -71,8 +71,13 @@ def test_numbers_that_stay_text_get_a_warning(price):
     assert f"'{price}' on line 3" in warning
 
 
-@pytest.mark.parametrize(
-    "cells", [("3", "7.5", ""), ("01234", "10115"), ("31.01.2024", "01.02.2024"), ("S", "M", "42")]
-)
+@pytest.mark.parametrize("cells", [("3", "7.5", ""), ("01234", "10115"), ("45322", "45323"), ("S", "M", "42")])
 def test_numbers_codes_and_words_get_no_warning(cells):
     assert warnings_of(*cells) == ()
+
+
+@pytest.mark.parametrize("date", ["31.01.2024", "1/31/2024 10:00", "31-Jan-2024", "45322"])
+def test_dates_that_no_filter_would_find_get_a_warning(date):
+    [warning] = warnings_of(date, "", date, name="Date added")
+    assert f"like '{date}'" in warning
+    assert warnings_of("2024-01-31", name="Date added") == ()

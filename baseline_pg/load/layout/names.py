@@ -50,6 +50,7 @@ _EVENT = "order|invoice|purchase?|transaction|event|click|view|play|listen|watch
 EVENT_TIME = rf"(?:{_EVENT})(?:ed)?(?:at|on|date|time|datetime|timestamp)"
 WEIGHT = r"weight|quantity|qty|units|tally|.*count|plays|views|clicks|listens|purchases|hours.*|minutes.*"
 LIKE_A_RATING = r".*(?:rating|score|stars|scale|grade|points).*"
+LIKE_A_DATE = r"date.*|.*(?:date|day|time|since|until)|.*(?:added|created|updated|released?|published)(?:at|on)?"
 # Ids that stand for the row itself, or for a group of one user's rows.
 ID_OF_THE_ROW = rf"(?:review|rating|response|submission|row|record|session|{_EVENT})?(?:{_ID})"
 LINK = r".*(?:uri|url)|const"
