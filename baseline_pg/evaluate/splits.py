@@ -131,6 +131,7 @@ class Rows:
             if is_bare:
                 db.execute(f"""CREATE VIEW {db.schema}.counts AS
                     SELECT item_id, rating, count(*) AS n FROM {train} GROUP BY 1, 2""")
+                db.execute(f"SELECT {db.schema}._key_first_load()")
                 db.execute(f"SELECT {db.schema}._end_first_load($1)", [db.regclass("counts")])
         if not is_bare:
             db.run(queries.refresh())

@@ -61,12 +61,16 @@ class Workspace:
         return list(self.db.execute(query).fetchnumpy().values())
 
     def csv(self, query: str) -> Iterator[bytes]:
-        """Yield the rows of a query as CSV."""
+        """Run a query now, and return its rows as chunks of CSV."""
         path = self.new_file()
         self.run(f"COPY ({query}) TO {literal(path)} (FORMAT csv, HEADER false)")
-        with path.open("rb") as file:
-            while chunk := file.read(_CHUNK_BYTES):
-                yield chunk
+        return _chunks(path)
+
+
+def _chunks(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while chunk := file.read(_CHUNK_BYTES):
+            yield chunk
 
 
 @contextmanager

@@ -51,7 +51,19 @@ END
 $$;
 
 COMMENT ON FUNCTION @extschema@._begin_first_load IS
-'Takes the key and the triggers off the ratings table, if it is empty and not in use. _end_first_load must follow.';
+'Takes the key and the triggers off the ratings table, if it is empty and not in use. The next two must follow.';
+
+CREATE OR REPLACE FUNCTION @extschema@._key_first_load()
+RETURNS void
+LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    ALTER TABLE @extschema@.ratings ADD CONSTRAINT ratings_pkey PRIMARY KEY (user_id, item_id) INCLUDE (rating);
+END
+$$;
+
+COMMENT ON FUNCTION @extschema@._key_first_load IS 'Puts the key back. A loader can count its ratings meanwhile.';
 
 CREATE OR REPLACE FUNCTION @extschema@._end_first_load(counts regclass)
 RETURNS void
@@ -59,8 +71,7 @@ LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    ALTER TABLE @extschema@.ratings ALTER rated_at SET DEFAULT now(), ENABLE TRIGGER USER,
-        ADD CONSTRAINT ratings_pkey PRIMARY KEY (user_id, item_id) INCLUDE (rating);
+    ALTER TABLE @extschema@.ratings ALTER rated_at SET DEFAULT now(), ENABLE TRIGGER USER;
     PERFORM @extschema@._take_turn('load');
     PERFORM @extschema@._watch();
     PERFORM @extschema@._recount(format('SELECT NULL::oid AS leaf, item_id, rating, n FROM %s', counts));
@@ -68,7 +79,7 @@ END
 $$;
 
 COMMENT ON FUNCTION @extschema@._end_first_load IS
-'Puts them back. A table of item_id, rating and n gives the totals, in a tenth of the time of a recount.';
+'Puts the triggers back. A table of item_id, rating and n gives the totals, in a tenth of the time of a recount.';
 
 CREATE OR REPLACE FUNCTION @extschema@._settle()
 RETURNS void

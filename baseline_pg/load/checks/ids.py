@@ -79,6 +79,8 @@ def warn_of_oddities(work: Workspace, ids: Ids, rated: str) -> None:
             f"Some {role}s look like missing values or reformatted numbers, and are taken as written: "
             f"{listed([text for (text,) in damaged])}."
         )
+    if not work.run(f"SELECT 1 FROM {ids.spellings} WHERE is_total LIMIT 1"):
+        return
     totals = work.run(f"""
         SELECT DISTINCT id FROM {ids.spellings}
         WHERE is_total AND key IN (SELECT DISTINCT {role}_key FROM {rated}) ORDER BY id LIMIT 9""")

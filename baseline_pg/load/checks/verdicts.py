@@ -71,7 +71,9 @@ def judge(
         JOIN {items.spellings} AS i ON i.cell = item_cell
         JOIN {ratings} AS r ON r.cell = rating_cell"""
     judged = work.keep("judged", query, "VIEW")
+    work.run("SET preserve_insertion_order = false")  # keeping it would take a third of this step's time
     coded = work.keep("coded", f"SELECT user_key, item_key, rating_key, time, verdict FROM {judged}")
+    work.run("RESET preserve_insertion_order")
     counts = dict(work.run(f"SELECT verdict, count(*) FROM {coded} GROUP BY verdict"))
     return Verdicts(users, items, ratings, judged, coded, counts)
 

@@ -1,6 +1,7 @@
 """Merges ratings into the table `ratings`."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 
 from baseline_pg.db.database import STAGE, Database
@@ -57,8 +58,11 @@ class Writer:
             return False
         db.copy_in(f"{self._table} ({export.columns(self._ratings)})", self._chunks(), "binary")
         self._progress("Indexing")
+        with ThreadPoolExecutor(1) as thread:
+            tally = thread.submit(export.tally, self._ratings)
+            db.execute(f"SELECT {db.schema}._key_first_load()")
         shape = f"item_id {self._item_id_type}, rating double precision, n integer"
-        with db.staged(shape, "item_id, rating, n", export.tally(self._ratings)):
+        with db.staged(shape, "item_id, rating, n", tally.result()):
             db.execute(f"SELECT {db.schema}._end_first_load('{STAGE}')")
         return True
 
