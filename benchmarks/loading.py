@@ -15,28 +15,31 @@ from benchmarks.writing import TABLE
 
 _SCHEMA = "loading"
 _TARGETS = {"100": "", "1M": "≥ 1", "10M": "≥ 1.5"}
+_ROUNDS = {"100k": 3, "1M": 7, "10M": 3, "10M by time": 1}
 
 
-def _both(bench: Bench, data: Data) -> tuple[float, Cost]:
+def _copy(bench: Bench, data: Data) -> float:
+    """Time psql, and leave an empty recommender ready for our turn."""
     bench.empty(_SCHEMA).close()
     bench.psql("DROP TABLE IF EXISTS plain", TABLE.format("plain", "text"))
     bench.settle()
     copy = bench.psql(f"\\copy plain FROM '{data.path}' CSV HEADER")
     bench.settle()
-    return copy, bench.command(_SCHEMA, "load", data.path)
+    return copy
 
 
 def loading(bench: Bench) -> None:
     heading("Loading")
-    for name in ("100k", "1M", "10M", "10M by time"):
+    for name, rounds in _ROUNDS.items():
         data = bench.data(name)
-        copies, costs = zip(*(_both(bench, data) for _ in range(1 if data.shape.in_time_order else 3)), strict=True)
+        turns = [(_copy(bench, data), bench.command(_SCHEMA, "load", data.path)) for _ in range(rounds)]
+        copies, costs = zip(*turns, strict=True)
         copy, ours = median(copies), sorted(costs, key=lambda cost: cost.seconds)[len(costs) // 2]
         rec = Recommender.connect(bench.dsn, _SCHEMA)
         check_lists(rec, data)
         report(f"{name}, file to ready", ours, f"`\\copy`: {copy:.3g} s", copy / ours.seconds, _TARGETS[name[:3]])
         if name == "1M":
-            _other_sources(bench, data, copy)
+            _other_sources(bench, data)
         elif name == "10M":
             _further_million(bench, data)
         elif name == "10M by time":
@@ -46,16 +49,17 @@ def loading(bench: Bench) -> None:
     _large_catalogue(bench)
 
 
-def _other_sources(bench: Bench, data: Data, copy: float) -> None:
+def _other_sources(bench: Bench, data: Data) -> None:
     frame, parquet, quoted = pl.read_csv(data.path), bench.folder / "ratings.parquet", bench.folder / "quoted.csv"
     frame.write_parquet(parquet)
     frame.write_csv(quoted, quote_style="always")
     frame.write_ndjson(lines := bench.folder / "ratings.jsonl")
     sources = {"CSV": data.path, "pandas": pd.read_csv(data.path), "Polars": frame, "tuples": frame.rows()}
     for kind, source in (sources | {"Parquet": parquet, "quoted text": quoted, "JSON Lines": lines}).items():
-        rec = bench.empty(_SCHEMA)
-        seconds, _ = timed(partial(rec.load, source))
-        check_lists(rec, data)
+        with Recommender.connect(bench.dsn, _SCHEMA) as rec:
+            turns = [(_copy(bench, data), timed(partial(rec.load, source))[0]) for _ in range(5)]
+            check_lists(rec, data)
+        copy, seconds = map(median, zip(*turns, strict=True))
         target = "≥ 1" * (kind in ("CSV", "pandas", "Polars", "Parquet"))
         report(
             f"{data.shape.name}, {kind}, from Python", Cost(seconds), f"`\\copy`: {copy:.3g} s", copy / seconds, target
