@@ -99,11 +99,12 @@ def _read(work: Workspace, source: Source, options: Options, target: Target) -> 
     table = find_table(work, grid, options.has_header, _is_header)
     item, title = _id_and_title(work, table, options)
     kinds = _Kinds({pattern: set(range(len(table.names))) for pattern in (patterns.PLAIN_NUMBER, patterns.TRUTH)})
+    totals: list[int] = []
 
     def entries() -> Iterator[str]:
         for number, row in enumerate(table.rows(), 1):
             if _is_total(row, item, title):
-                work.notes.append(f"Left out the totals on {table.grid.unit} {row.line}.")
+                totals.append(row.line)
                 continue
             if not table.is_ragged(row):
                 kinds.see(row)
@@ -111,6 +112,8 @@ def _read(work: Workspace, source: Source, options: Options, target: Target) -> 
             yield grid_line([str(row.line), "ragged" if table.is_ragged(row) else "", cell])
 
     saved = TextGrid(write_lines(work, entries()))
+    if totals:
+        work.notes.append(verdicts.left_out_totals(len(totals), totals[:5], grid.unit))
     cells = f"SELECT c0::BIGINT AS line, c1 = 'ragged' AS ragged, c2 AS cell FROM {saved.sql(3)}"
     id_on_line = _check_ids(work, table, work.keep("entries", cells), options, target)
     keys = _keys(table, {item, title}, kinds.lists)

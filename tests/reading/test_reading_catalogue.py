@@ -47,7 +47,11 @@ def test_row_of_totals_is_left_out(total, id_type):
     content, target = f"id,title,price\n1,Total,3\n2,,4\n{total}\n", Target(item_id_type=id_type)
     assert catalogue(text(content), target) == {"1": ("Total", {"price": 3}), "2": ("", {"price": 4})}
     with read_catalogue(text(content), Options(), target) as items:
-        assert items.notes == ("In the catalogue: Left out the totals on line 4.",)
+        assert items.notes == ("In the catalogue: Left out rows of totals, 1 in all: line 4.",)
+
+
+def test_catalogue_of_nothing_but_totals_has_no_items():
+    assert catalogue(text("id,title,price\nTotal,,0\n")) == {}
 
 
 def test_item_that_may_be_a_total_gets_a_warning():

@@ -78,12 +78,16 @@ def judge(
     return Verdicts(users, items, ratings, judged, coded, counts)
 
 
+def left_out_totals(n: int, first_lines: list[int], unit: str) -> str:
+    where = ", ".join(f"{unit} {line}" for line in first_lines)
+    return f"Left out rows of totals, {n:,} in all: {where}."
+
+
 def count_bad_lines(work: Workspace, table: Table, found: Verdicts, options: Options, scale: values.Scale) -> int:
     """Note what was left out, and refuse a source with bad lines, unless they are to be skipped."""
     if "total" in found.counts:
         lines = work.run(f"SELECT line FROM {found.judged} WHERE verdict = 'total' ORDER BY line LIMIT 5")
-        where = ", ".join(f"{table.grid.unit} {line}" for (line,) in lines)
-        work.notes.append(f"Left out rows of totals, {found.counts['total']:,} in all: {where}.")
+        work.notes.append(left_out_totals(found.counts["total"], [line for (line,) in lines], table.grid.unit))
     if not found.counts.keys() & set(_BAD):
         return 0
     [(n_lines, n_spellings, (line, verdict, user, item, rating, time, value))] = work.run(f"""
