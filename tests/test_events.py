@@ -64,7 +64,9 @@ def test_weight_strengthens_with_diminishing_returns_and_a_negative_one_counts_a
     attach_log(rec, journeys(1))
     rec.personalize(ease=False)
     one, five, many = (rec.recommend_for({20: weight})[0] for weight in (1, 5, 4000))
-    assert (five.score / one.score, many.score / one.score) == approx((5 / 3, 2), rel=1e-3)
+    # Their interests are 1, 5/3 and nearly 2. The trends add the same to each.
+    assert one.score < five.score == approx(one.score + (many.score - one.score) * 2 / 3, rel=1e-3)
+    assert many.score <= 2 * one.score
 
     hot = rec.trending()[0].item_id
     store(rec, "log", [(900, (hot - 1) % 60, 3, 1), (900, (hot - 1) % 60, -1, 2)])
