@@ -1,15 +1,15 @@
 """From a file, a frame or an application's table to ready to serve."""
 
 from dataclasses import replace
-from functools import partial
 from statistics import median
+from typing import Any
 
 import pandas as pd
 import polars as pl
 
 from baseline_pg import Recommender
 from benchmarks.data import Data
-from benchmarks.harness import Bench, Cost, heading, report, timed
+from benchmarks.harness import Bench, Cost, each, heading, in_turns, report
 from benchmarks.serving import check_lists
 from benchmarks.writing import TABLE
 
@@ -49,6 +49,14 @@ def loading(bench: Bench) -> None:
     _large_catalogue(bench)
 
 
+def _from_python(bench: Bench, data: Data, source: Any) -> tuple[float, float]:
+    """Return psql's seconds and ours."""
+    with Recommender.connect(bench.dsn, _SCHEMA) as rec:
+        copy, ours = in_turns(lambda _: [_copy(bench, data) * 1000], lambda _: each(rec.load, [source]))
+        check_lists(rec, data)
+    return copy.median / 1000, ours.median / 1000
+
+
 def _other_sources(bench: Bench, data: Data) -> None:
     frame, parquet, quoted = pl.read_csv(data.path), bench.folder / "ratings.parquet", bench.folder / "quoted.csv"
     frame.write_parquet(parquet)
@@ -56,10 +64,7 @@ def _other_sources(bench: Bench, data: Data) -> None:
     frame.write_ndjson(lines := bench.folder / "ratings.jsonl")
     sources = {"CSV": data.path, "pandas": pd.read_csv(data.path), "Polars": frame, "tuples": frame.rows()}
     for kind, source in (sources | {"Parquet": parquet, "quoted text": quoted, "JSON Lines": lines}).items():
-        with Recommender.connect(bench.dsn, _SCHEMA) as rec:
-            turns = [(_copy(bench, data), timed(partial(rec.load, source))[0]) for _ in range(5)]
-            check_lists(rec, data)
-        copy, seconds = map(median, zip(*turns, strict=True))
+        copy, seconds = _from_python(bench, data, source)
         target = "≥ 1" * (kind in ("CSV", "pandas", "Polars", "Parquet"))
         report(
             f"{data.shape.name}, {kind}, from Python", Cost(seconds), f"`\\copy`: {copy:.3g} s", copy / seconds, target
