@@ -63,8 +63,13 @@ def test_people_count_and_not_rows(rec, sql):
 def test_weight_strengthens_with_diminishing_returns_and_a_negative_one_counts_against(rec):
     attach_log(rec, journeys(1))
     rec.personalize(ease=False)
+    with rec.connection.transaction(force_rollback=True):
+        rec.connection.execute("UPDATE baseline._link_model SET trend_share = 0")
+        one, five, many = (rec.recommend_for({20: weight})[0] for weight in (1, 5, 4000))
+    assert (five.score / one.score, many.score / one.score) == approx((5 / 3, 2), rel=1e-3)
+
     one, five, many = (rec.recommend_for({20: weight})[0] for weight in (1, 5, 4000))
-    # Their interests are 1, 5/3 and nearly 2. The trends add the same to each.
+    # The trends add the same to each.
     assert one.score < five.score == approx(one.score + (many.score - one.score) * 2 / 3, rel=1e-3)
     assert many.score <= 2 * one.score
 
